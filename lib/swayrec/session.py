@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -110,10 +111,21 @@ def _start_local(conf: dict[str, str]) -> SparkSession:
                 return configure_spark_with_delta_pip(builder).getOrCreate()
         except PySparkRuntimeError as error:
             log.seek(0)
-            raise SetupError(
-                "Spark did not start. It needs Java 17 or 21 and, the first time, Delta's JARs from Maven "
-                f"Central or the mirror in ~/.m2/settings.xml. Its log ends:\n{log.read()[-2000:]}"
-            ) from error
+            raise SetupError(why_not_started(log.read())) from error
+
+
+def why_not_started(log: str) -> str:
+    """The cause in a line or two, from all that Java printed."""
+    missing = re.findall(r"(?:unresolved dependency|download failed): ([^#\s]+)#([^;\s]+);([^:!\s]+)", log)
+    if missing:
+        return (
+            f"Spark did not start: it could not fetch {', '.join(dict.fromkeys(map(':'.join, missing)))}. The "
+            "first run needs Maven Central, or a mirror of it in ~/.m2/settings.xml. If it has one, install the "
+            "releases that are tested together:  pip install 'swayrec[spark]'"
+        )
+    lines = [line for line in log.splitlines() if line.strip() and not line[0].isspace()]
+    cause = next((line for line in lines if re.search("Error|Exception|Invalid", line)), "".join(lines[-1:]))
+    return f"Spark did not start. It needs Java 17 or 21. {cause[:300]}\nSWAYREC_DEBUG=1 shows its whole log."
 
 
 def maven_mirror(settings: Path) -> str | None:

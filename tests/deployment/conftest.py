@@ -1,5 +1,4 @@
 import sys
-from importlib.metadata import version
 
 import pytest
 
@@ -12,12 +11,22 @@ __all__ = ["served", "station", "store"]
 @pytest.fixture(scope="session")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "uv", "build", "--wheel", "--out-dir", folder, cwd=ROOT)
+    run(
+        sys.executable,
+        "-m",
+        "uv",
+        "build",
+        "--wheel",
+        "-b",
+        "requirements.lock",
+        "--out-dir",
+        folder,
+        cwd=ROOT,
+    )
     return next(folder.glob("*.whl"))
 
 
 @pytest.fixture(scope="session")
 def installed(wheel, tmp_path_factory):
-    """The bin folder of a new virtualenv that holds the wheel, with the Spark of this one."""
-    same = [f"{name}=={version(name)}" for name in ("pyspark", "delta-spark")]
-    return new_virtualenv(tmp_path_factory.mktemp("installed") / "venv", f"{wheel}[spark]", *same)
+    """The bin folder of a new virtualenv that holds the wheel."""
+    return new_virtualenv(tmp_path_factory.mktemp("installed") / "venv", f"{wheel}[spark]")

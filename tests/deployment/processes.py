@@ -78,8 +78,11 @@ def free_port():
 
 
 def new_virtualenv(folder, *requirements):
-    """Returns its bin folder."""
-    uv = (sys.executable, "-m", "uv")
+    """Returns its bin folder. A package that `requirements` do not pin comes from the lock file."""
+    uv, locked = (sys.executable, "-m", "uv"), folder.with_name("constraints.txt")
+    pinned = tuple(str(each).partition("==")[0] + "==" for each in requirements)
+    lines = (ROOT / "requirements.lock").read_text().splitlines(keepends=True)
+    locked.write_text("".join(line for line in lines if not line.startswith(pinned)))
     run(*uv, "venv", "--python", sys.executable, folder, cwd=folder.parent)
-    run(*uv, "pip", "install", "--python", folder, *requirements, cwd=folder.parent)
+    run(*uv, "pip", "install", "--python", folder, "-c", locked, *requirements, cwd=folder.parent)
     return folder / "bin"

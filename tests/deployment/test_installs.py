@@ -17,6 +17,7 @@ pytestmark = pytest.mark.deployment
 
 OLDEST = ["pyspark==4.0.1", "delta-spark==4.0.1", "numpy==2.1.3", "pyarrow==19.0.1", "pandas==2.2.3"]
 OLDEST += ["numba==0.61.0", "scipy==1.15.1", "pydantic==2.10.6", "typer==0.16.0"]
+OLDEST += ["llvmlite==0.44.0", "pydantic-core==2.27.2", "py4j==0.10.9.9"]  # as those require
 SMALL_DEMO = ["demo", "demo", "--users", 40, "--days", 7, "--channels", 6]
 
 
@@ -36,9 +37,7 @@ def test_an_install_from_git_runs_the_demo(tmp_path):
 
 
 def test_the_oldest_versions(wheel, tmp_path):
-    oldest = new_virtualenv(
-        tmp_path / "venv", f"{wheel}[spark]", *OLDEST, "pytest", "hypothesis", "deltalake"
-    )
+    oldest = new_virtualenv(tmp_path / "venv", wheel, *OLDEST, "pytest", "hypothesis", "deltalake")
     run_demo(oldest, tmp_path)
     tests = ["tests/operations", "-k", "nights or forget or without_spark", "--tb=short"]
     run(
