@@ -9,7 +9,7 @@ inputs:
     columns: {item_id: artistID, tag: tagID}
   requests: {path: requests/lastfm.csv}
 preferences: {model: tags, attributes: [tag]}
-recommend: {k: 10, exclude_chosen: true}
+recommend: {k: 10}
 model: {path: ../runs/lastfm/model}
 output: {path: ../runs/lastfm/recommendations}
 evaluate: {split: {by: rows, share: 0.05}, k: [10, 20]}

@@ -2,7 +2,7 @@
 inputs:
   choices:
     path: ../../shared/data/movielens-small/ratings.csv
-    columns: {user_id: userId, item_id: movieId, weight: rating, time: timestamp}
+    columns: {user_id: userId, item_id: movieId}
   items:
     path: ../../shared/data/movielens-small/movies.csv
     columns: {item_id: movieId}
@@ -12,7 +12,7 @@ context:
   dimensions:
     day: {from_time: weekend}
 preferences: {model: tags, attributes: [genres]}
-recommend: {k: 10, exclude_chosen: true}
+recommend: {k: 10}
 model: {path: ../runs/movielens/model}
 output: {path: ../runs/movielens/recommendations}
 evaluate: {split: {by: time, share: 0.2}, k: [10, 20]}

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from functools import cache
-from statistics import mean
+from statistics import mean, median
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -45,9 +45,12 @@ class Reference:
         solo = [row for row in world.choices if row["weight"] >= 2]
         self.popularity = Counter(row["item_id"] for row in solo + world.group_choices)
         self.solo_rows, self.chosen, self.history = Counter(), defaultdict(set), defaultdict(list)
+        self.people = self._people(solo)
+        self.logged_windows = self._logged_windows(solo + world.group_choices) if world.availability else []
+        for row in world.choices:
+            self.chosen[row["user_id"]].add(row["item_id"])
         for row in solo:
             self.solo_rows[row["user_id"]] += 1
-            self.chosen[row["user_id"]].add(row["item_id"])
             for context in {None, context_of(row)} if row["item_id"] in self.at_fit else ():
                 self.history[row["user_id"], context].append(
                     (frozenset(self.at_fit[row["item_id"]]), row["weight"])
@@ -55,6 +58,61 @@ class Reference:
         self.history = dict(self.history)
         self.score = cache(self._score)
         self.credits = self._credits()
+
+    def _people(self, solo):
+        pairs = {(row["user_id"], row["item_id"]) for row in solo}
+        pairs |= {(user, row["item_id"]) for row in self.world.group_choices for user in row["members"]}
+        people = Counter(item for _, item in pairs)
+        sizes = {item: math.asinh(count) for item, count in people.items()}
+
+        def usual(value):
+            alike = [size for item, size in sizes.items() if value in self.at_fit.get(item, ())]
+            return mean([*alike, *[mean(sizes.values())] * 2])
+
+        return {
+            item: people[item]
+            or math.sinh(mean([usual(value) for value in values if value[0] != "own"] or [0]))
+            for item, values in self.now.items()
+        }
+
+    def _logged_windows(self, rows):
+        """Around each choice that is off the guide at a time when the guide lists under half of its usual number."""
+        guide = [
+            (
+                each["start"].timestamp() if each["start"] else -math.inf,
+                each["end"].timestamp() if each["end"] else math.inf,
+            )
+            for each in self.world.availability
+        ]
+
+        def listed(time):
+            return sum(start <= time < end for start, end in guide)
+
+        usual, length = (
+            median(listed(start) for start, _ in guide),
+            median(end - start for start, end in guide),
+        )
+        covered = [edge for window in guide for edge in window if listed(edge) >= usual / 2]
+        thin = [edge for window in guide for edge in window if listed(edge) < usual / 2]
+        windows = []
+        for row in rows:
+            time = row["time"] and row["time"].timestamp()
+            if time and listed(time) < usual / 2 and not self.available(row["item_id"], row["time"]):
+                last_covered = max((edge for edge in covered if edge < time), default=-math.inf)
+                since = (
+                    min((edge for edge in thin if edge > last_covered), default=-math.inf)
+                    if last_covered > -math.inf
+                    else -math.inf
+                )
+                until = min((edge for edge in covered if edge > time), default=math.inf)
+                windows.append(
+                    (
+                        row["item_id"],
+                        max(since, time // length * length),
+                        min(until, (time // length + 1) * length),
+                    )
+                )
+        return windows
 
     def _vector(self, values):
         vector = {
@@ -106,7 +164,10 @@ class Reference:
                 self.chosen[user].add(row["item_id"])
             if row["time"] is None and self.world.availability is not None:
                 continue
-            offered = [item for item in self.at_fit if self.available(item, row["time"])]
+            logged = {
+                item for item, start, end in self.logged_windows if start <= row["time"].timestamp() < end
+            }
+            offered = [item for item in self.at_fit if item in logged or self.available(item, row["time"])]
             for key in {
                 (user, context) for user in row["members"] for context in (None, context_of(row))
             } & self.history.keys():
@@ -141,7 +202,9 @@ class Reference:
         ]
         members = [user for user in named if (user, None) in self.history and method != "popularity"]
         if not members or not items:
-            return [(item, self.popularity[item], "popularity") for item in items[:k]]
+            scores = self.popularity if method == "popularity" else self.people
+            items.sort(key=lambda item: -round(scores[item], 9))
+            return [(item, scores[item], "popularity") for item in items[:k]]
         feedback = [
             asked is not None
             and (user, asked) in self.history

@@ -7,7 +7,7 @@ import pytest
 
 import swayrec
 from swayrec.explaining.sentences import sentences
-from swayrec.explaining.templates import CONDITIONS, shipped
+from swayrec.explaining.templates import CONDITIONS, KINDS, shipped
 from swayrec.simulate.ratings import DIMENSIONS, Ratings
 
 PLANTED, NONE = Ratings(users=1200, category_effects=10), Ratings(users=1200)
@@ -109,13 +109,15 @@ def test_templates_can_be_replaced_and_values_stay_text():
         for name, value in [("attribute", "genre"), ("value", "{item}")]
     }
     fields |= {name: (pa.array([7]), np.zeros(6, int)) for name in ("item", "member")}
-    asked = named, np.array([0, 1, 2, -1, -1, -1]), np.array([2, 2, 2, 1, 2, 0])
+    fields["source"] = pa.array(["{member}"]), np.zeros(6, int)
+    kinds = np.array([KINDS.index(kind) for kind in ["taste"] * 4 + ["item", "popularity"]])
+    asked = named, np.array([0, 1, 2, -1, -1, -1]), kinds, np.arange(6) == 3
     assert sentences({}, fields, *asked).to_pylist() == [
         "It is a good choice for a rainy day.",
         "It is a particularly good choice when tide is {low}.",
         "It is a particularly good choice for this occasion: weekend, prime time.",
         "It matches your taste for genre {item}.",
-        "It suits the group, and 7 most of all.",
+        "Because 7 chose {member}.",
         "It is a popular choice.",
     ]
     own = {

@@ -30,14 +30,16 @@ def local(config):
     return swayrec.load(config).local(range(600))
 
 
-@pytest.mark.parametrize(("method", "k"), [("ctx_infl", 1), ("sway", 20), ("exp", 200), ("popularity", 5)])
-def test_a_lone_group_gets_what_a_batch_gets(local, method, k):
+@pytest.mark.parametrize(
+    ("method", "k", "excludes"),
+    [("ctx_infl", 1, False), ("sway", 20, True), ("exp", 200, False), ("popularity", 5, False)],
+)
+def test_a_lone_group_gets_what_a_batch_gets(local, method, k, excludes):
+    options = {"method": method, "search": "scan", "exclude_chosen": excludes}
     groups = [*np.random.default_rng(k).integers(600, size=(60, 3)).tolist(), [7, 7, -1], [-1]]
-    batch = local.recommend_batch(
-        {"request_id": range(62), "members": groups}, k, method=method, search="scan"
-    )
+    batch = local.recommend_batch({"request_id": range(62), "members": groups}, k, **options)
     with spy_on(LoneRoute, "recommend") as answers:
-        alone = pa.concat_tables(local.recommend(group, k, method=method, search="scan") for group in groups)
+        alone = pa.concat_tables(local.recommend(group, k, **options) for group in groups)
     assert alone == batch.select(["rank", "item_id", "score", "basis"])
     served = sum(answer is not None for answer in answers)
     assert served == 0 if method == "popularity" else served > 50

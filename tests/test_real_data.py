@@ -8,6 +8,7 @@ from deltalake import DeltaTable
 
 import swayrec
 from swayrec.settings.loading import load_settings
+from tests.benchmarks import defaults
 
 CONF = Path(__file__).parents[1] / "conf"
 SLOWER = ["depaulmovie", "south-tyrol", "mafengwo", "weeplaces", "xmltv"]
@@ -43,3 +44,28 @@ def test_to_recommendations(spark, real_data, tmp_path, name):
                 log[item][log[user].isin(requests.members[request].split("|"))]
             )
     assert (rows.basis != "popularity").any()
+
+
+@pytest.mark.parametrize(("model", "most_flukes"), [("blend", 0.01), ("camf", 0.05)])
+def test_film_nights_get_nothing_seen_and_few_flukes(spark, real_data, tmp_path, model, most_flukes):
+    ratings = defaults.film_ratings()
+    fitted = defaults.fit_films(tmp_path, ratings, model=model)
+    assert "times from 'timestamp'; ratings of 0.5 to 5 from 'rating'" in str(fitted)
+    slots = defaults.film_slots(fitted.local(), defaults.random_groups(ratings.user_id.unique()))
+    assert len(slots.drop_duplicates(["request_id", "rank"])) == 4000
+    assert slots.merge(ratings, on=["user_id", "item_id"]).empty
+    raters = slots.item_id.map(ratings.item_id.value_counts()).fillna(0)
+    assert (raters <= 3).mean() <= most_flukes
+    if model == "camf":
+        margins = 2 * fitted._published.manifest.tuned["validation RMSE"] / (1 + raters) ** 0.5
+        assert (slots.predicted_rating - slots.score).tolist() == pytest.approx(margins.tolist())
+
+
+@pytest.mark.deployment
+def test_lists_hold_the_films_that_are_loved_and_not_those_that_are_hated(spark, real_data, tmp_path):
+    found = defaults.loved_and_hated(tmp_path)
+    (loved, hated), (blindly_loved, blindly_hated) = (
+        found[label, "alone", "sway"] for label in ("default", "blind")
+    )
+    assert loved >= blindly_loved
+    assert hated <= blindly_hated / 2

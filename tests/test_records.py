@@ -41,6 +41,7 @@ def test_cells_of_several_pieces_keep_every_bit(seed, ids, buckets, kind):
             item=rng.integers(rng.choice([1, 300, 2**31]), size=rows),
             context=rng.integers(rng.choice([1, 2**62]), size=rows),
             weight=rng.choice(WEIGHTS[rng.integers(3)], rows),
+            verdict=rng.integers(1, 4, rows),
             time=rng.choice(TIMES[rng.integers(3)], rows),
         )
 

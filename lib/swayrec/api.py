@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from swayrec.failures import storage_errors
 from swayrec.progress import Progress, Summary
 from swayrec.session import spark_session
 from swayrec.settings import Settings
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from swayrec.store.status import Status
 
 
+@storage_errors()
 def fit(config: Config, *, progress: Progress | None = None, **frames: Any) -> Model:
     """Learn preferences, influences and relevance lists, and publish them as a new model version."""
     screening, inputs, store = _prepare("fit", config, progress, frames)
@@ -32,6 +34,7 @@ def fit(config: Config, *, progress: Progress | None = None, **frames: Any) -> M
     return Model(store, screening.settings, job.fit(screening, inputs, store), frames, progress)
 
 
+@storage_errors()
 def dry_run(config: Config, *, progress: Progress | None = None, **frames: Any) -> Summary:
     """Check the inputs and project the model's size from a sample of users. Writes nothing."""
     screening, inputs, store = _prepare("fit", config, progress, frames)
@@ -41,6 +44,7 @@ def dry_run(config: Config, *, progress: Progress | None = None, **frames: Any) 
     return job.dry_run(screening, inputs, store)
 
 
+@storage_errors()
 def update(config: Config, *, progress: Progress | None = None, **frames: Any) -> Model:
     """Fold in what was appended since the published version; refit in full where that cannot be done."""
     screening, inputs, store = _prepare("fit", config, progress, frames)
@@ -50,6 +54,7 @@ def update(config: Config, *, progress: Progress | None = None, **frames: Any) -
     return Model(store, screening.settings, job.update(screening, inputs, store), frames, progress)
 
 
+@storage_errors()
 def load(
     config: Config, version: int | None = None, *, progress: Progress | None = None, **frames: Any
 ) -> Model:
@@ -68,6 +73,7 @@ def load(
     return model
 
 
+@storage_errors()
 def recommend(
     config: Config, batch: str = "default", *, progress: Progress | None = None, **frames: Any
 ) -> Summary:
@@ -77,6 +83,7 @@ def recommend(
     return load(settings, progress=progress, **frames).write_recommendations(batch=batch)
 
 
+@storage_errors()
 def evaluate(config: Config, *, progress: Progress | None = None, **frames: Any) -> Evaluation:
     """Compare methods on held-out choices, and write tables and a report. The published model is left alone."""
     settings = load_settings(config)
@@ -87,6 +94,7 @@ def evaluate(config: Config, *, progress: Progress | None = None, **frames: Any)
     return job.evaluate(store.spark, settings, frames, progress or Progress())
 
 
+@storage_errors()
 def status(config: Config, *, progress: Progress | None = None) -> Status:
     """The kept versions, with their inputs, settings, row counts, sizes and timings."""
     store = _open("status", config, progress)[1]
@@ -95,6 +103,7 @@ def status(config: Config, *, progress: Progress | None = None) -> Status:
     return read_status(store)
 
 
+@storage_errors()
 def rollback(config: Config, version: int, *, progress: Progress | None = None) -> Model:
     """Publish a kept version again."""
     settings, store = _open("rollback", config, progress)
@@ -104,13 +113,16 @@ def rollback(config: Config, version: int, *, progress: Progress | None = None) 
     return Model(store, settings, roll_back(store, version), {}, progress)
 
 
+@storage_errors()
 def forget(config: Config, user_ids: Iterable[str | int], *, progress: Progress | None = None) -> Summary:
     """Delete users from every kept version, and keep them out of later fits."""
     ids = [str(user_ids)] if isinstance(user_ids, str | int) else [str(user) for user in user_ids]
     settings, store = _open("forget", config, progress)
     from swayrec.store import upkeep
+    from swayrec.store.output import work_store
 
-    counts = {"users named": len(set(ids)), "found in a kept version": upkeep.forget(store, ids)}
+    work = work_store(store, settings.output) if settings.output.path or settings.output.table else None
+    counts = {"users named": len(set(ids)), "found in a kept version": upkeep.forget(store, ids, work)}
     note = f"Their files go with the first fit, update or forget after {settings.model.min_age_days:g} days."
     return Summary(f"Forgot users in {store.label}.", dict(counts), [note])
 
@@ -135,7 +147,5 @@ def _prepare(
     from swayrec.inputs import Inputs
     from swayrec.screening import Screening
 
-    inputs = Inputs(
-        store.spark, settings.inputs, settings.context, settings.attributes, frames, settings.min_weight
-    )
+    inputs = Inputs.for_learning(store.spark, settings, settings.attributes, frames)
     return Screening(settings, progress or Progress(), store), inputs, store

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import csr_array, hstack
 
 from swayrec.columns import Codes, numbers, texts, whole
@@ -18,10 +19,12 @@ from swayrec.ranking.methods import MEAN, Method
 from swayrec.ranking.outline import Outline
 from swayrec.ranking.ranker import NO_CAPS, SMALL_CATALOGUE, Ranker
 from swayrec.ranking.scoring import Space
-from swayrec.ranking.sparse import Ragged, Sparse, first_equal_rows, starts_of
+from swayrec.ranking.sparse import Ragged, Sparse, first_equal_rows, row_shares, starts_of
 from swayrec.ranking.threshold import Twins
 from swayrec.ranking.windows import EVER, Windows
 from swayrec.shared_model import SharedModel
+
+_PRIOR_ITEMS = 2  # of average popularity, added to those with each attribute value
 
 
 class Catalogue:
@@ -67,6 +70,14 @@ class Catalogue:
     def ids(self) -> pa.Array:
         return whole(self._ordered[0]["item_id"])
 
+    @cached_property
+    def book_ids(self) -> pa.Array:
+        """Of every item that the model has met, in the catalogue's type; null for one that does not fit it."""
+        keys = self.shared.book.keys
+        if pa.types.is_integer(self.id_type):
+            keys = pc.if_else(pc.match_substring_regex(keys, r"^-?\d{1,18}$"), keys, None).cast(pa.int64())
+        return keys.cast(self.id_type, safe=False)
+
     @property
     def book_codes(self) -> Array:
         """int32 [items]; -1 for an item that is new since fit."""
@@ -102,7 +113,26 @@ class Catalogue:
     @cached_property
     def ranker(self) -> Ranker:
         model = self.shared.preferences
-        return Ranker(model.vectors(self.values, self.book_codes), model.factor_of, self._ordered[2])
+        baseline = None if model.scale else self._ordered[2]  # a row may be a dislike
+        return Ranker(model.vectors(self.values, self.book_codes), model.factor_of, self.popularity, baseline)
+
+    @cached_property
+    def popularity(self) -> Array:
+        """How many people are for each item. One that nobody has chosen gets what is usual for its attributes."""
+        shared, rows = self.shared, self._ordered[2]
+        people = shared.book.rows if shared.people is None else shared.people
+        own = np.append(people, 0.0)[self.book_codes]
+        if rows.all() or not shared.book.rows.any() or not shared.settings.attributes:
+            return own
+        # On a scale like a logarithm's, so that one hit does not carry all that shares a value with it.
+        sizes, held = np.arcsinh(people[shared.book.rows > 0]), shared.values[shared.book.rows > 0]
+        by_value = (sizes @ held + _PRIOR_ITEMS * sizes.mean()) / (held.sum(axis=0) + _PRIOR_ITEMS)
+        values = row_shares(self.attribute_values.matrix(len(by_value)))
+        return np.where(rows > 0, own, np.sinh(values @ by_value))
+
+    @cached_property
+    def caution(self) -> Array | None:
+        return self.shared.preferences.caution(self.book_codes)
 
     @cached_property
     def outline(self) -> Outline:

@@ -19,6 +19,7 @@ from swayrec.errors import InputError
 from swayrec.settings.context import Context, Dimension
 
 UNIVERSAL = 0
+CONTEXT_CODES = 2**62  # codes from here on stand for sets of people: see together.py
 _MINUTE = 60_000_000
 _UNKNOWN = {"", "na", "null"}
 _FROM_TIME = {
@@ -45,7 +46,7 @@ class Contexts:
         self.timezone, self.values = settings.timezone, values
         self.names, self.dimensions = list(settings.dimensions), list(settings.dimensions.values())
         sizes = [len(known) + 1 for known in values]
-        if math.prod(sizes) >= 2**62:
+        if math.prod(sizes) >= CONTEXT_CODES:
             raise InputError("context.dimensions: their values combine in over 2^62 ways. Use fewer.")
         self.sizes = np.array(sizes, np.int64)
         self.strides = np.cumprod(self.sizes) // self.sizes
@@ -148,7 +149,7 @@ class Contexts:
         return [(name, value) for name, known in zip(self.names, self.values, strict=True) for value in known]
 
     def recode(self, codes: Array, older: "Contexts") -> Array:
-        return older.digits(codes) @ self.strides
+        return np.where(codes < CONTEXT_CODES, older.digits(codes) @ self.strides, codes)
 
     def describe(self, codes: Array) -> dict[str, pa.Array]:
         """A column of values for each dimension, null where it is unassigned."""

@@ -1,5 +1,6 @@
 """A published model version, as the Python API hands it out."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -12,8 +13,10 @@ from swayrec import views
 from swayrec.catalogue import Catalogue
 from swayrec.cluster.shards import in_shards
 from swayrec.columns import from_bytes
-from swayrec.errors import SettingsError
+from swayrec.errors import SettingsError, StoreError
+from swayrec.failures import storage_errors
 from swayrec.inputs import Input, Inputs
+from swayrec.items.book import attribute_columns
 from swayrec.profiles import Profiles, shards_of
 from swayrec.progress import Progress, Summary
 from swayrec.screening import Screening
@@ -27,9 +30,10 @@ from swayrec.settings.checks import NO_REQUESTS, check_for
 from swayrec.settings.loading import override
 from swayrec.settings.recommend import Recommend
 from swayrec.shared_model import SharedModel
-from swayrec.store.manifest import Version
+from swayrec.store.manifest import Version, understanding
 from swayrec.store.model_store import Store
-from swayrec.store.output import Output
+from swayrec.store.output import Output, work_store
+from swayrec.store.upkeep import clean_up_work, only_warning
 
 
 class Model:
@@ -57,8 +61,12 @@ class Model:
         headline = f"Model version {self.version} ({self.settings.preferences.model}) at {self._store.label}."
         tuned = ", ".join(f"{name} {value:.3g}" for name, value in manifest.tuned.items())
         counts = {**manifest.counts, "depth of relevance lists": manifest.depth}
-        return Summary(headline, dict(counts), [*manifest.notes, *([f"Learned: {tuned}."] if tuned else [])])
+        notes = understanding(manifest.feedback, manifest.habits, self.settings.recommend.exclude_chosen)
+        return Summary(
+            headline, dict(counts), [*notes, *manifest.notes, *([f"Learned: {tuned}."] if tuned else [])]
+        )
 
+    @storage_errors()
     def recommend(
         self, requests: Any = None, k: int | None = None, *, batch: str = "default", **options: Any
     ) -> DataFrame:
@@ -68,6 +76,7 @@ class Model:
             requests, batch, options if k is None else {"k": k, **options}, screening
         ).recommendations()
 
+    @storage_errors()
     def write_recommendations(
         self, requests: Any = None, *, batch: str = "default", **options: Any
     ) -> Summary:
@@ -76,14 +85,33 @@ class Model:
         check_for("recommend", settings, [*self._frames, *(["requests"] if requests is not None else [])])
         output = Output(self._store.spark, self.settings.output)
         output.table.exists()  # refuses somebody else's table before the work starts
-        screening = Screening(self.settings, self._progress, self._store)
-        return self._serving(requests, batch, options, screening).publish(output, screening)
+        work = self._work_store()
+        screening = Screening(self.settings, self._progress, work)
+        summary = self._serving(requests, batch, options, screening).publish(output, work, screening)
+        if work is not self._store:
+            with only_warning(work, self._progress):
+                clean_up_work(work)
+        return summary
 
+    def _work_store(self) -> Store:
+        """Beside the output or, for a job that may write to nothing there but the output, in the model."""
+        work = work_store(self._store, self.settings.output)
+        try:
+            work.prepare_scratch()
+        except StoreError as error:
+            with contextlib.suppress(StoreError):
+                if not self.settings.output.work.model_fields_set:
+                    self._store.prepare_scratch()
+                    return self._store
+            raise StoreError(f"{error}\nrecommend works there. Name another place in output.work.") from error
+        return work
+
+    @storage_errors()
     def local(self, users: Iterable[Id] | None = None, **options: Any) -> LocalModel:
         """Bring the catalogue and the profiles of `users`, or of everyone, to the driver."""
         chosen = override(self.settings.recommend, options)
         inputs, catalogue = self._open(chosen, Screening(self.settings, self._progress))
-        stored = self._stored
+        stored = self._stored.drop("verdicts")
         if users is not None:
             ids = pa.array([str(user) for user in users], pa.string())
             wanted = self._store.spark.createDataFrame(pa.table({"user_id": ids}))
@@ -112,6 +140,7 @@ class Model:
         """user_id, the dimensions, rank, item_id, score"""
         return self._view(views.relevance_lists, "chosen")
 
+    @storage_errors()
     def _view(self, rows_of: views.Rows, *unused: str) -> DataFrame:
         catalogue = Catalogue(self._shared, self._items_at_fit)
         return views.view(self._stored.drop(*unused), catalogue, self._published.manifest, rows_of)
@@ -141,6 +170,7 @@ class Model:
             if attributes != settings.attributes:
                 raise SettingsError("inputs.items is missing: recommend.max_per names its columns.")
             items = self._items_at_fit
+        items = items.select(["item_id", *attribute_columns(items)])
         if availability is None and manifest.has_availability and "availability" not in manifest.sources:
             availability = from_bytes(self._store.get_parts(self._published.run)["availability"])
         return inputs, Catalogue(self._shared, items, availability, attributes)

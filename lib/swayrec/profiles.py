@@ -24,8 +24,11 @@ TOTALS = (
     "credit",  # Eq. 2's numerator
     "sway_choices",
     "sway_credit",
+    "group_rows",  # rows in group_choices; universal rows only
 )
-EVIDENCE, SOLO_ROWS, CHOICES, CREDIT, SWAY_CHOICES, SWAY_CREDIT = range(len(TOTALS))
+EVIDENCE, SOLO_ROWS, CHOICES, CREDIT, SWAY_CHOICES, SWAY_CREDIT, GROUP_ROWS = range(len(TOTALS))
+# What a user made of an item that they met. Of several rows, the highest stands.
+MET, DISLIKED, LIKED = 1, 2, 3
 
 SCHEMA = pa.schema(
     [
@@ -35,7 +38,8 @@ SCHEMA = pa.schema(
         *((name, pa.float64()) for name in TOTALS),
         ("features", pa.binary()),  # int32
         ("sums", pa.binary()),  # float64, not normalised
-        ("chosen", pa.binary()),  # int32 item codes; universal rows only
+        ("chosen", pa.binary()),  # int32 item codes; on universal rows, and on those of `together.py`
+        ("verdicts", pa.binary()),  # int8, one for each of chosen
         ("relevance_list", pa.binary()),  # int32 item codes
     ]
 )
@@ -67,7 +71,7 @@ class Profiles:
     context: Array  # int64 [rows]
     totals: Array  # float64 [rows, TOTALS]
     sums: csr_array  # [rows, features]
-    chosen: csr_array  # bool [rows, items]
+    chosen: csr_array  # int8 [rows, items]: verdicts
     lists: Ragged  # [rows]
 
     def __len__(self) -> int:
@@ -91,7 +95,9 @@ class Profiles:
         nothing = csr_array((len(user), 0))
         sums = nothing if sums is None else adder @ sums
         chosen = nothing if chosen is None else chosen
-        chosen = incidence(pair[owners(chosen.indptr)], chosen.indices, (len(user), chosen.shape[1]), bool)
+        chosen = verdict_matrix(
+            pair[owners(chosen.indptr)], chosen.indices, chosen.data, (len(user), chosen.shape[1])
+        )
         return Profiles(user_ids, user, context, adder @ totals, sums, chosen, Ragged.empty(len(user)))
 
     @staticmethod
@@ -135,13 +141,20 @@ class Profiles:
 
         held = ragged("features")
         sums = np.array(unpack(table["sums"], np.float64)[1]) if len(held.values) else np.zeros(0)
+        chosen = ragged("chosen")
+        verdicts = np.array(unpack(table["verdicts"], np.int8)[1]) if "verdicts" in table.column_names else ()
+        if len(verdicts) != len(chosen.values):
+            verdicts = np.full(len(chosen.values), MET, np.int8)
+        totals = (
+            numbers(table[name]) if name in table.column_names else np.zeros(len(order)) for name in TOTALS
+        )
         return Profiles(
             user_ids,
             user[order],
             np.array(numbers(table["context"])),
-            np.column_stack([numbers(table[name]) for name in TOTALS]),
+            np.column_stack([*totals]),
             csr_array((sums, held.values, held.starts), shape=(len(order), features)),
-            ragged("chosen").matrix(items).astype(bool),
+            csr_array((verdicts, chosen.values, chosen.starts), shape=(len(order), items)),
             ragged("relevance_list"),
         )
 
@@ -156,6 +169,7 @@ class Profiles:
             pack(self.sums.indptr, self.sums.indices.astype(np.int32, copy=False)),
             pack(self.sums.indptr, self.sums.data),
             pack(self.chosen.indptr, self.chosen.indices.astype(np.int32, copy=False)),
+            pack(self.chosen.indptr, self.chosen.data.astype(np.int8, copy=False)),
             pack(*self.lists),
         ]
         return pa.table(columns, schema=SCHEMA).take(np.argsort(shard, kind="stable"))
@@ -182,6 +196,18 @@ class Profiles:
     def find(self, users: Array, contexts: Array) -> Array:
         """The row of each (user, context), or -1."""
         return _find(self.user_starts, self.context, users.astype(np.int64), contexts)
+
+
+def verdict_matrix(rows: Array, items: Array, verdicts: Array, shape: tuple[int, int]) -> csr_array:
+    """The highest verdict for each row and item."""
+    every = incidence(
+        rows, items.astype(np.int32) * 4 + verdicts.astype(np.int8), (shape[0], 4 * shape[1]), bool
+    )
+    items = every.indices >> 2
+    is_last = np.append(items[1:] != items[:-1], True)[: len(items)]
+    is_last[every.indptr[every.indptr > 0] - 1] = True
+    verdicts = (every.indices[is_last] & 3).astype(np.int8)
+    return csr_array((verdicts, items[is_last], starts_of(is_last)[every.indptr]), shape)
 
 
 def distinct_pairs(user: Array, context: Array) -> tuple[Array, Array, Array]:

@@ -11,10 +11,13 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from swayrec.columns import from_bytes, from_npz, nest, to_bytes, to_npz
+from swayrec.compiled import Array
 from swayrec.contexts import Contexts
+from swayrec.feedback import Scale
 from swayrec.items.book import ItemBook
-from swayrec.items.vocabulary import Vocabulary
+from swayrec.items.vocabulary import OWN, Vocabulary
 from swayrec.preferences import MODELS, PreferenceModel
+from swayrec.preferences.base import BY_ITEM, BY_NOTHING, BY_VALUE
 from swayrec.ranking.sparse import Ragged
 from swayrec.settings import Settings
 
@@ -24,6 +27,9 @@ class SharedModel:
     settings: Settings
     book: ItemBook
     preferences: PreferenceModel
+    people: Array | None = (
+        None  # [the book's items]: how many chose or liked each, less those who disliked it
+    )
 
     @property
     def contexts(self) -> Contexts:
@@ -53,6 +59,18 @@ class SharedModel:
         return Ragged.of(held.indptr, held.indices)
 
     @cached_property
+    def feature_sources(self) -> tuple[Array, Array]:
+        """Each feature's role in a score, int8, and the book's code of the item that it stands for, or -1."""
+        model, held = self.preferences, self.feature_values
+        roles, items = model.feature_roles, model.feature_items
+        if roles is None:
+            first = np.where(np.diff(held.starts) > 0, np.append(held.values, -1)[held.starts[:-1]], -1)
+            is_own = self.vocabulary.attribute == OWN
+            items = np.append(np.where(is_own, self.book.codes.find(self.vocabulary.values), -1), -1)[first]
+            roles = np.where(items >= 0, BY_ITEM, np.where(first >= 0, BY_VALUE, BY_NOTHING))
+        return roles.astype(np.int8), (np.full(len(roles), -1) if items is None else items).astype(np.int32)
+
+    @cached_property
     def feature_names(self) -> pa.Table:
         """A row for each feature: its attribute and value. A combination has several, joined by ` & `."""
         held = self.feature_values
@@ -70,7 +88,11 @@ class SharedModel:
 
     @staticmethod
     def learn(
-        settings: Settings, book: ItemBook, contexts: Contexts, known: "SharedModel | None"
+        settings: Settings,
+        book: ItemBook,
+        contexts: Contexts,
+        known: "SharedModel | None",
+        scale: Scale | None = None,
     ) -> "SharedModel":
         """With `known`, every value and feature keeps its code."""
         wanted = settings.preferences
@@ -83,6 +105,8 @@ class SharedModel:
         )
         shared = SharedModel(settings, book, preferences)
         preferences.learn_items(shared.values[book.described])
+        if scale:
+            preferences.learned = preferences.learned | {"scale": np.array(scale, float)}
         return shared
 
     def to_parts(self) -> dict[str, bytes]:
@@ -91,7 +115,7 @@ class SharedModel:
             "vocabulary": to_bytes(self.vocabulary.table),
             "contexts": json.dumps(self.contexts.values).encode(),
             "learned": to_npz(self.preferences.learned),
-        }
+        } | ({} if self.people is None else {"people": to_npz({"people": self.people})})
 
     @staticmethod
     def from_parts(settings: Settings, parts: dict[str, bytes]) -> "SharedModel":
@@ -101,7 +125,8 @@ class SharedModel:
             Contexts(settings.context, json.loads(parts["contexts"])),
             from_npz(parts["learned"]),
         )
-        return SharedModel(settings, ItemBook(from_bytes(parts["items"])), preferences)
+        people = from_npz(parts["people"])["people"] if "people" in parts else None
+        return SharedModel(settings, ItemBook(from_bytes(parts["items"])), preferences, people)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SharedModel.from_parts, (self.settings, self.to_parts())

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from swayrec.catalogue import Catalogue
 from swayrec.cluster.batches import Batches, map_tables, pieces
 from swayrec.cluster.parcel import Parcel
+from swayrec.columns import dimension_columns
 from swayrec.compiled import Array
 from swayrec.profiles import CHOICES, CREDIT, EVIDENCE, Profiles
 from swayrec.ranking.direct import score_pairs
@@ -30,7 +31,8 @@ def view(stored: DataFrame, catalogue: Catalogue, manifest: Manifest, rows_of: R
         user_ids = profiles.user_ids.cast(manifest.id_type("user_id")).take(profiles.user[rows])
         context = catalogue.shared.contexts.describe(profiles.context[rows])
         return pa.table(
-            [user_ids, *context.values(), *columns.values()], names=["user_id", *context, *columns]
+            [user_ids, *context.values(), *columns.values()],
+            names=["user_id", *dimension_columns(context, ["user_id", *columns]), *columns],
         )
 
     def run(batches: Batches) -> Iterator[pa.Table]:

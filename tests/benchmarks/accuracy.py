@@ -82,7 +82,7 @@ def groups_of_one(name, folder, ablation):
     settings = load_settings(CONF / f"{name}.yaml")
     source = settings.inputs.choices
     log = pd.read_csv(source.path, sep="\t" if name == "lastfm" else ",").rename(
-        columns={v: k for k, v in source.columns.items()}
+        columns={"rating": "weight"} | {v: k for k, v in source.columns.items()}
     )
     held = np.random.default_rng(0).random(len(log)) < 0.2
     train, test = log[~held][["user_id", "item_id", "weight"]], log[held]
@@ -116,6 +116,7 @@ def groups_of_one(name, folder, ablation):
     for label, change in (variants | ({"no links": ABLATIONS["no links"]} if ablation else {})).items():
         plain = [
             "preferences.model=blend",
+            "preferences.feedback=choices",  # any held-out row is a hit here, a low rating too
             "context=",
             f"model.path={folder}",
             "guards.min_share_of_previous=0",

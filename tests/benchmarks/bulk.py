@@ -73,7 +73,9 @@ def run(folder):
         spark.createDataFrame(requests[:count]).write.format("delta").mode("ignore").save(path)
         inputs = config["inputs"] | {"requests": {"path": path}}
         return timed(
-            lambda: swayrec.recommend(config | {"inputs": inputs, "recommend": {"k": 20, **options}}, batch)
+            lambda: swayrec.recommend(
+                config | {"inputs": inputs, "recommend": config["recommend"] | options}, batch
+            )
         )[0]
 
     def scores(batch):

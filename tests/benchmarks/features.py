@@ -39,7 +39,7 @@ class Shape:
             "inputs": {name: {"path": folder / name} for name in self.tables},
             "preferences": {"model": model, "attributes": self.attributes},
             "model": {"path": folder / model},
-            "recommend": {"k": K},
+            "recommend": {"k": K, "exclude_chosen": False},  # which has a row of its own
             "output": {"path": folder / f"{model}-output"},
         }
 

@@ -82,7 +82,7 @@ def music_settings(folder, library: Library, depth):
         "preferences": {"model": "tags", "attributes": ["tags"]},
         "relevance_lists": {"depth": depth},
         "model": {"path": folder / "model"},
-        "recommend": {"k": 20},
+        "recommend": {"k": 20, "exclude_chosen": False},  # as the peers
         "output": {"path": folder / "output"},
         "guards": {"min_share_of_previous": 0},
     }

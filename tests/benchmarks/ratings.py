@@ -34,9 +34,12 @@ def camf_error(model, held):
         name: pa.ListArray.from_arrays(rows, held[column].combine_chunks())
         for name, column in [("members", "user_id"), ("candidates", "item_id")]
     }
-    predicted = model.local().recommend_batch({"request_id": rows[:-1], **lists}, 1)
+    predicted = model.local().recommend_batch({"request_id": rows[:-1], **lists}, 1, exclude_chosen=False)
     known = np.array(predicted["basis"]) != "popularity"
-    return rmse(np.where(known, predicted["score"], np.mean(predicted["score"].filter(known))), held)
+    return rmse(
+        np.where(known, predicted["predicted_rating"], np.mean(predicted["predicted_rating"].filter(known))),
+        held,
+    )
 
 
 def rmse(predicted, held):

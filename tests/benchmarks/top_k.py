@@ -17,11 +17,15 @@ USERS, PEER_GROUPS, SINGLES = 2000, 256, 100
 LIBRARY = Library(users=USERS, seed=1)
 
 
+AS_THE_PEERS = {"exclude_chosen": False}
+
+
 def fit_library(folder, depth=200, library=LIBRARY, **preferences):
     config = {
         "preferences": {"model": "tags", "attributes": ["tags"], **preferences},
         "relevance_lists": {"depth": depth},
         "model": {"path": folder},
+        "recommend": AS_THE_PEERS,
     }
     return swayrec.fit(config, choices=library.plays(0), items=library.items())
 
@@ -101,7 +105,11 @@ def routes(label, local, **options):
 
 def fit_factors(folder):
     ratings = Ratings(users=4 * USERS, items=LIBRARY.item_count, per_user=400, rank=32)
-    config = {"preferences": {"model": "camf", "camf": {"max_epochs": 8}}, "model": {"path": folder}}
+    config = {
+        "preferences": {"model": "camf", "camf": {"max_epochs": 8}},
+        "model": {"path": folder},
+        "recommend": AS_THE_PEERS,
+    }
     return swayrec.fit(
         config, choices=ratings.log().select(["user_id", "item_id", "weight"]), items=ratings.items()
     )

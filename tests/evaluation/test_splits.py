@@ -106,8 +106,8 @@ def test_a_solo_log_is_scored_alone_and_in_synthetic_groups(spark, work):
     """Each user keeps to one of six genres. User 0 has been forgotten."""
 
     class Forgetful:
-        def forgotten_ids(self):
-            return ["0"]
+        def forgotten_users(self):
+            return spark.createDataFrame([["0"]], "user_id string")
 
     user, item = np.divmod(np.arange(31 * 20), 20)
     choices = pa.table({"user_id": user, "item_id": item * 6 + user % 6})

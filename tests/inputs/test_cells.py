@@ -154,7 +154,7 @@ def test_typed_ids(inputs):
     frame = pd.DataFrame({"user_id": [516.0, 1.5, 2.0**60, None], "item_id": 2**63 - 1, "mood": 1.0})
     choices = inputs({"dimensions": {"mood": {}}}, frames={"choices": frame}).get("choices")
     assert read(choices) == [(516, 2**63 - 1, 1.0, "1"), inexact, inexact, "no user_id"]
-    assert not choices.has_weights
+    assert choices.feedback.weight is None
     table = pa.table({"user_id": [Decimal("5.00")], "item_id": pa.array([2**64 - 1], pa.uint64())})
     assert read(inputs(frames={"choices": table}).get("choices")) == [(5, str(2**64 - 1), 1.0)]
 

@@ -117,8 +117,8 @@ def test_users_keep_their_traits(inputs, spark):
 def test_an_xmltv_guide(from_text):
     items = from_text(GUIDE, "items", "guide.xml", attributes=["channel", "genre", "title"])
     assert read(items)[:2] == [
-        ("one/Café | Bar", ["one"], ["Food", "Talk"], ["Café | Bar"]),
-        ("one/News", ["one"], [], ["News"]),
+        ("one/Café | Bar", ["one"], ["Food", "Talk"], ["Café | Bar"], ["Café | Bar"]),
+        ("one/News", ["one"], [], ["News"], ["News"]),
     ]
     windows = read(from_text(GUIDE.replace("020000 +0100", "010000 +0100"), "availability", "guide.xml"))
     assert windows == [("one/Café | Bar", 0, 2 * HOUR), ("one/News", 2 * HOUR, 3 * HOUR), "no item_id"]

@@ -128,5 +128,5 @@ def test_a_missing_path_or_table(inputs, tmp_path):
 
 
 def test_a_damaged_parquet_file(from_text):
-    with pytest.raises(InputError, match=r"inputs\.choices \(log\.parquet\).*footer"):
+    with pytest.raises(InputError, match=r"inputs\.choices \(log\.parquet\).*is not a Parquet file"):
         from_text(CLEAN, file="log.parquet")

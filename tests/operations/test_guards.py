@@ -55,10 +55,10 @@ def test_nor_into_somebody_elses_catalog_table(spark, served):
 
 
 def test_a_newer_format_is_refused(station, store, tmp_path):
-    store.versions.run(f"ALTER TABLE {store.versions.sql_name} SET TBLPROPERTIES ('swayrec.format' = '2')")
+    store.versions.run(f"ALTER TABLE {store.versions.sql_name} SET TBLPROPERTIES ('swayrec.format' = '3')")
     before = files_in(tmp_path)
     for job in (swayrec.load, swayrec.fit, swayrec.update, swayrec.recommend, swayrec.status):
-        with pytest.raises(swayrec.StoreError, match=r"store format 2.*Upgrade swayrec"):
+        with pytest.raises(swayrec.StoreError, match=r"store format 3.*Upgrade swayrec"):
             job(station.config)
     assert files_in(tmp_path) == before
 
@@ -74,6 +74,7 @@ def test_a_shrunken_catalogue_leaves_the_model_and_the_output(station, store, tm
     current = store.version()
     counts = current.manifest.counts | {"items": 30}
     store.amend(current.run, current.manifest.model_copy(update={"counts": counts}))
+    swayrec.load(station.config)._work_store()
     before, few = files_in(tmp_path), pa.Table.from_pylist(programmes(2)[:1])
     for job in (swayrec.update, swayrec.recommend):
         with pytest.raises(swayrec.InputError, match="items: 1 now, against 30 last time"):
@@ -115,5 +116,6 @@ def test_the_tables_open_without_spark_and_ids_come_back_as_given(served):
     for table in (served.folder / "output", *(served.folder / "model").iterdir()):
         opened = DeltaTable(table)
         assert opened.protocol().min_reader_version == 1
-        assert opened.metadata().configuration["swayrec.format"] == "1"
-        assert (len(rows_at(table)) > 0) == (table.name != "scratch")
+        assert opened.metadata().configuration["swayrec.format"] == "2"
+        assert len(rows_at(table)) > 0
+    assert rows_at(served.folder / "output_work" / "scratch") == []

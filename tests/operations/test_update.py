@@ -4,7 +4,6 @@ from deltalake import DeltaTable
 
 import swayrec
 from swayrec.fitting import update
-from swayrec.fitting.material import Material
 from swayrec.items.book import ItemBook
 from swayrec.settings.loading import load_settings
 from swayrec.shared_model import Contexts, SharedModel
@@ -71,7 +70,7 @@ def test_a_changed_past_is_refitted_in_a_catalog(spark, tmp_path):
     assert len(written) == 9
     assert {item for item, _ in written.values()} <= {item["item_id"] for item in programmes(1)[4:]}
     tables = {table.name for table in spark.catalog.listTables("nightly") if not table.isTemporary}
-    assert tables == {"versions", "shared", "profiles", "rejects", "scratch", "lists"}
+    assert tables == {"versions", "shared", "profiles", "rejects", "lists", "lists_scratch"}
 
 
 def test_a_model_that_cannot_be_added_to_refits_only_when_something_is_new(spark, tmp_path):
@@ -103,23 +102,3 @@ def test_values_that_pruning_now_drops_need_a_refit():
     update._check_items(learn(["news", "news", "film"], known), known)
     with pytest.raises(update._MustRefitError, match="now keep other attribute values"):
         update._check_items(learn(["news", "film", "film"], known), known)
-
-
-@pytest.mark.parametrize(
-    ("past", "guide", "kept"),
-    [
-        ([(0, 5), (5, 9), (9, 12)], [(5, 9), (9, 14)], [(0, 5)]),  # a corrected window replaces the old one
-        ([(0, 9), (1, 2), (5, 9)], [(0, 9), (5, 9)], [(1, 2)]),  # beside a window that outlasts it
-        ([(None, 3), (1, None)], [(5, 9)], [(None, 3), (1, 5)]),
-        ([(0, 5)], [(None, None)], []),
-        ([(0, 5)], [], [(0, 5)]),
-    ],
-)
-def test_which_past_windows_are_kept(past, guide, kept):
-    def windows(pairs):
-        bounds = [pa.array([pair[side] for pair in pairs], pa.int64()) for side in (0, 1)]
-        return pa.table([pa.repeat("a", len(pairs)), *bounds], names=["item_id", "start", "end"])
-
-    material = Material({}, None, windows(guide), {}, [])
-    merged = update._with_past(material, update._Past(windows=windows(past))).availability
-    assert merged.equals(windows(kept + guide))

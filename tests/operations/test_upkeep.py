@@ -15,7 +15,7 @@ def test_status(station, tmp_path, capsys):
     config = station.config_file(tmp_path)
     cli.task(["status", config, "--json"])
     status = json.loads(capsys.readouterr().out)
-    assert (status["published"], status["format"], status["forgotten_users"]) == (2, 1, 0)
+    assert (status["published"], status["format"], status["forgotten_users"]) == (2, 2, 0)
     versions = status["versions"]
     assert [(kept["version"], kept["job"], kept["counts"]["choices"]) for kept in versions] == [
         (1, "fit", 64),

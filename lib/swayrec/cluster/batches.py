@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from swayrec.columns import numbers
+from swayrec.compiled import Array
 
 Batches = Iterable[pa.RecordBatch]
 _BATCH_BYTES = 16 << 20
@@ -32,6 +34,19 @@ def map_tables(
                 yield from table.select(schema.names).cast(schema).to_batches(rows)
 
     return frame.mapInArrow(run, from_arrow_schema(schema))
+
+
+def sum_arrays(frames: Iterable[DataFrame], work: Callable[[Batches], Iterable[Array]], length: int) -> Array:
+    """The sum of the arrays [length] that `work` yields on each of the frames' partitions."""
+    schema = pa.schema({"cell": pa.int64(), "value": pa.float64()})
+
+    def add_up(batches: Batches) -> Iterator[pa.Table]:
+        total = sum(work(batches), np.zeros(length))
+        yield pa.table([np.flatnonzero(total), total[total != 0]], schema=schema)
+
+    parts = reduce(lambda a, b: a.union(b), (map_tables(frame, add_up, schema) for frame in frames))
+    summed = parts.groupBy("cell").sum("value").toArrow()
+    return np.bincount(numbers(summed[0]), numbers(summed[1]), length).astype(np.float64)
 
 
 def is_connect(spark: SparkSession) -> bool:

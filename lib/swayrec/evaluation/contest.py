@@ -67,7 +67,14 @@ def _outcomes(position: int, trial: Trial, test: HeldOut, lineup: Lineup) -> Dat
     parcel = Parcel(trial.profiles.sparkSession, trial.catalogue)
     cells = ks[-1] * len(ks) * 2  # the same for every model, or their chunks would differ
     return map_requests(
-        test.batch, trial.profiles.drop("relevance_list"), parcel, trial.manifest, cells, score, _OUTCOMES
+        test.batch,
+        trial.profiles.drop("relevance_list", "verdicts"),
+        parcel,
+        trial.manifest,
+        cells,
+        score,
+        _OUTCOMES,
+        options.exclude_chosen,
     )
 
 

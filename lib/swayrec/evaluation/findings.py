@@ -27,6 +27,7 @@ class Findings:
     tables: dict[str, pa.Table]
     counts: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    understood: list[str] = field(default_factory=list)  # what was made of the logs
 
     def rows(self, table: str, **equal: object) -> list[Row]:
         """The rows of a table with these values; none if it was not made."""

@@ -8,15 +8,18 @@ from pyspark.sql import functions as F
 
 from swayrec.columns import texts
 from swayrec.errors import InputError, SettingsError
-from swayrec.evaluation.splits import Parts, group_key
+from swayrec.evaluation.splits import Parts
+from swayrec.feedback import NEUTRAL
 from swayrec.fitting.survey import survey
 from swayrec.inputs import Input
+from swayrec.inputs.members import group_key
 from swayrec.screening import Screening
 from swayrec.serving.bulk import Batch
 from swayrec.serving.requests import micros
 from swayrec.settings.section import suggest
 
 LOGGED, SINGLE, SYNTHETIC = "logged", "single", "synthetic"
+DISLIKED = " disliked"  # after a kind of group, for its low ratings
 MOST_TRAIT_VALUES = 20
 _SHUFFLED_TOGETHER = 10_000  # rows; it keeps the drawing of synthetic groups off a single task
 
@@ -39,16 +42,23 @@ def held_out(
     training_groups: DataFrame | None,
     users: Input | None,
     has_availability: bool,
-    forgotten: list[str],
+    forgotten: DataFrame | None,
     screening: Screening,
 ) -> HeldOut:
     settings = screening.settings
     found = survey("test", parts.test, screening, forgotten)
+    are_ratings = found.feedback.scale is not None
     if not found.count:
         raise InputError(
             f"{found.label}: there is nothing to test on in {parts.description}. Change evaluate.split."
         )
-    rows, count, members = _as_requests(found.rows, screening), found.count, found.records
+    rows, count, members = _as_requests(found.rows, are_ratings, screening), found.count, found.records
+    if are_ratings:
+        rows = rows.where(F.col("disliked").isNotNull())
+        if rows.where(~F.col("disliked")).isEmpty():
+            raise InputError(
+                f"{found.label}: no rating in {parts.description} is a like. Change evaluate.split."
+            )
     if has_availability:
         rows = _timed(rows, found.label, count, screening)
     joining = pa.array([], pa.string())
@@ -63,6 +73,10 @@ def held_out(
     if parts.holds_out_solo_rows and (size := settings.evaluate.synthetic_size):
         rows = rows.unionByName(_in_synthetic_groups(rows, count, size, settings.evaluate.seed))
         count, members = 2 * count, (1 + size) * count
+    if are_ratings:
+        rows = rows.withColumn(
+            "groups", F.concat("groups", F.when(F.col("disliked"), DISLIKED).otherwise(""))
+        )
     rows = rows.withColumns(
         {"request_id": group_key(F.col("members")), "fingerprint": F.xxhash64(*rows.columns)}
     )
@@ -77,10 +91,12 @@ def held_out(
     return HeldOut(Batch(rows, count, members), list(traits), joining.unique())
 
 
-def _as_requests(rows: DataFrame, screening: Screening) -> DataFrame:
+def _as_requests(rows: DataFrame, are_ratings: bool, screening: Screening) -> DataFrame:
     members = F.col("members") if "members" in rows.columns else F.array("user_id")
     chosen = F.col("item_id").cast("string")
     columns = {"members": members.cast("array<string>"), "item_id": chosen}
+    if are_ratings:
+        columns["disliked"] = F.when(F.abs("weight") > NEUTRAL + 1e-9, F.col("weight") < 0)
     if "candidates" in rows.columns:
         columns["candidates"] = F.array_union(F.col("candidates").cast("array<string>"), F.array(chosen))
     # A log has a `per_item` value for the chosen item alone, which would give that item away.

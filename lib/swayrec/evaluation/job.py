@@ -10,7 +10,7 @@ from pyspark.sql import SparkSession
 from swayrec.errors import InputError, SettingsError
 from swayrec.evaluation.contest import contest
 from swayrec.evaluation.findings import Findings
-from swayrec.evaluation.held_out import SYNTHETIC, HeldOut, held_out
+from swayrec.evaluation.held_out import DISLIKED, SYNTHETIC, HeldOut, held_out
 from swayrec.evaluation.influence import influence_by_context
 from swayrec.evaluation.lineup import Lineup
 from swayrec.evaluation.ratings import rating_tables
@@ -29,6 +29,7 @@ from swayrec.screening import Screening
 from swayrec.settings import Settings
 from swayrec.settings.checks import check_for
 from swayrec.settings.model import ModelName
+from swayrec.store.manifest import understanding
 from swayrec.store.model_store import Store
 
 
@@ -62,9 +63,7 @@ def evaluate(
 def open_inputs(spark: SparkSession, settings: Settings, frames: Mapping[str, Any]) -> Inputs:
     for model in settings.evaluate.models:
         check_for("evaluate", under(model, settings), [name for name in frames if frames[name] is not None])
-    inputs = Inputs(
-        spark, settings.inputs, settings.context, attributes_read(settings), frames, settings.min_weight
-    )
+    inputs = Inputs.for_learning(spark, settings, attributes_read(settings), frames)
     if settings.recommend.max_per and not inputs.has("items"):
         raise SettingsError("inputs.items is missing: recommend.max_per names its columns.")
     return inputs
@@ -110,10 +109,12 @@ def measure(experiment: Experiment, screening: Screening) -> Findings:
     trials, test = experiment.trials, experiment.test
     first = next(iter(trials.values()))
     with progress.step(f"Scoring {len(lineup.contenders)} methods"):
-        sums = contest(trials, test, lineup)
+        every = contest(trials, test, lineup)
+        sums = {kind: each for kind, each in every.items() if not kind.endswith(DISLIKED)}
+        disliked = {kind: every[kind + DISLIKED] for kind in sums if kind + DISLIKED in every}
         items = [len(trial.catalogue) for trial in trials.values()]
         tables = {
-            "metrics": metrics_table(sums, lineup, items, asked.confidence),
+            "metrics": metrics_table(sums, lineup, items, asked.confidence, disliked),
             "comparisons": comparisons_table(sums, lineup, asked.confidence),
         }
     real = next(each for kind, each in sums.items() if kind != SYNTHETIC)
@@ -136,9 +137,21 @@ def measure(experiment: Experiment, screening: Screening) -> Findings:
             tables["speed"] = depth_against_speed(first, test, lineup.ks)
     counts = {"test choices": choices, f"test choices {REPEAT}": real.rows_in((CHOICE, REPEAT, ANY))}
     counts |= {f"test choices {what}": count for what, count in real.counts.items() if count}
+    if disliked:
+        counts["test dislikes"] = sum(
+            each.rows_in(WHOLE) for kind, each in disliked.items() if kind != SYNTHETIC
+        )
     counts |= screening.counts | {"items": items[0]}
     notes = list(dict.fromkeys(progress.warnings))
-    return Findings(lineup, experiment.parts.description, asked.confidence, tables, counts, notes)
+    manifest = first.manifest
+    understood = understanding(
+        manifest.feedback, manifest.habits, screening.settings.recommend.exclude_chosen
+    )
+    if experiment.parts.test.feedback.scale:
+        understood.append(
+            "Only likes count as test choices. `disliked` is the share of the test dislikes that are listed."
+        )
+    return Findings(lineup, experiment.parts.description, asked.confidence, tables, counts, notes, understood)
 
 
 def measure_ratings(screening: Screening, inputs: Inputs, store: Store) -> dict[str, pa.Table]:

@@ -11,7 +11,6 @@ from swayrec.evaluation.members import judge
 from swayrec.evaluation.slices import Slice, slices_of
 from swayrec.ranking.eligibility import Filters, is_eligible
 from swayrec.serving.recommender import Answer, Recommender, tally
-from swayrec.serving.requests import encode
 from swayrec.settings.methods import MethodName
 from swayrec.settings.recommend import Recommend
 
@@ -45,7 +44,7 @@ def outcomes_of(
     traits: list[str],
 ) -> Outcomes:
     catalogue = recommender.catalogue
-    requests = encode(rows, catalogue, recommender.profiles, options)
+    requests = recommender.encode(rows, options)
 
     def answer(method: MethodName, k: int) -> Answer:
         return recommender.answer(

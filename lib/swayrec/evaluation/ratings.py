@@ -14,9 +14,7 @@ from swayrec.cluster.parcel import Parcel
 from swayrec.columns import from_bytes, to_bytes
 from swayrec.compiled import Array
 from swayrec.evaluation.conditions import condition_effects
-from swayrec.fitting.camf import rating_rows
-from swayrec.fitting.profiles import to_cells
-from swayrec.fitting.records import Kind
+from swayrec.fitting.camf import rating_cells, rating_rows
 from swayrec.fitting.survey import Survey
 from swayrec.preferences.camf_training import RatingRows, check_size, train
 from swayrec.settings.camf import Camf
@@ -43,7 +41,7 @@ def rating_tables(shared: SharedModel, log: Survey) -> dict[str, pa.Table]:
             values = shared.vocabulary.without_own(shared.values)
             yield cut("rating_errors", to_bytes(rating_errors(ratings, values, camf, fold)))
 
-    parts = join(map_tables(to_cells(parcel, Kind.SOLO, log.rows, 1).repartition(1), measure, PARTS))
+    parts = join(map_tables(rating_cells(parcel, log), measure, PARTS))
     return {name: from_bytes(data) for name, data in parts.items()}
 
 

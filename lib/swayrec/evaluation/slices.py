@@ -61,5 +61,7 @@ def _chosen_before(recommender: Recommender, requests: Requests, codes: Array) -
     before = np.zeros(len(codes), bool)
     if known.any():
         request = request[known]
-        before[request[profiles.chosen[profiles.user_starts[requests.users[known]], codes[request]]]] = True
+        before[request[profiles.chosen[profiles.user_starts[requests.users[known]], codes[request]] > 0]] = (
+            True
+        )
     return before

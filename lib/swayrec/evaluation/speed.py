@@ -19,7 +19,6 @@ from swayrec.ranking.ranker import Route
 from swayrec.ranking.sparse import Ragged, owners, starts_of
 from swayrec.serving.bulk import Batch, map_requests
 from swayrec.serving.recommender import Recommender
-from swayrec.serving.requests import encode
 from swayrec.settings import Settings
 from swayrec.settings.recommend import Recommend
 
@@ -52,7 +51,7 @@ def depth_against_speed(trial: Trial, test: HeldOut, ks: list[int]) -> pa.Table:
     }
     method = METHODS[settings.recommend.method]
     name = "ctx_infl" if method.monotone is None or method.context == "none" else settings.recommend.method
-    options = Recommend.model_validate({"method": name})
+    options = Recommend.model_validate({"method": name, "exclude_chosen": False})
     lists = trial.counts["users with preferences" if shared.preferences.composed else "profiles"]
 
     def measure(recommender: Recommender, rows: pa.Table) -> Iterator[pa.Table]:
@@ -62,7 +61,7 @@ def depth_against_speed(trial: Trial, test: HeldOut, ks: list[int]) -> pa.Table:
     sample = _sample(test, settings.evaluate.speed.groups, members, settings.evaluate.seed)
     parcel = Parcel(trial.profiles.sparkSession, catalogue)
     return map_requests(
-        sample, trial.profiles.drop("chosen"), parcel, trial.manifest, 1, measure, SCHEMA
+        sample, trial.profiles.drop("chosen", "verdicts"), parcel, trial.manifest, 1, measure, SCHEMA
     ).toArrow()
 
 
@@ -93,7 +92,7 @@ def _measure(
     lists: int,
 ) -> pa.Table:
     catalogue, profiles = recommender.catalogue, recommender.profiles
-    requests = encode(rows, catalogue, profiles, options)
+    requests = recommender.encode(rows, options)
     deepest = (
         learn_relevance_lists(catalogue, profiles, max(depths.values())) if len(profiles) else Ragged.empty()
     )

@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 from swayrec.columns import numbers
 from swayrec.errors import InputError, SettingsError
 from swayrec.inputs import Input
+from swayrec.inputs.members import group_key
 from swayrec.screening import Screening
 from swayrec.serving.requests import micros
 
@@ -32,11 +33,6 @@ class Parts:
         return "members" not in self.test.checked.columns
 
 
-def group_key(members: Column) -> Column:
-    """A group is its set of members, whatever their order and the type of their ids."""
-    return F.xxhash64(F.array_sort(members.cast("array<string>")))
-
-
 def split(logs: Mapping[str, Input], table: Input | None, screening: Screening) -> Parts:
     """The group log is held out from if there is one, and else the solo log."""
     asked, seed = screening.settings.evaluate.split, screening.settings.evaluate.seed
@@ -50,6 +46,10 @@ def split(logs: Mapping[str, Input], table: Input | None, screening: Screening) 
             raise SettingsError(
                 "inputs.test is missing: it holds the choices that a split by table tests on."
             )
+        # A few test ratings may not span their scale.
+        scale = next((log.feedback.scale for log in reversed(events.values()) if log.feedback.scale), None)
+        if scale and table.feedback.weight:
+            table = replace(table, feedback=table.feedback.model_copy(update={"scale": scale}))
         return Parts(by, f"the choices in {table.label}", dict(logs), table)
     if not events:
         raise SettingsError(f"evaluate.split: a split by {by} needs inputs.choices or inputs.group_choices.")

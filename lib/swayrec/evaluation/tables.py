@@ -12,9 +12,16 @@ from swayrec.evaluation.sums import GROUPS, METRICS, WHOLE, Cell, Sums
 
 
 def metrics_table(
-    by_kind: Mapping[str, Sums], lineup: Lineup, items: list[int], confidence: float
+    by_kind: Mapping[str, Sums],
+    lineup: Lineup,
+    items: list[int],
+    confidence: float,
+    disliked: Mapping[str, Sums] | None = None,
 ) -> pa.Table:
-    """A row for each kind of group, slice, contender and k. `items` has each model's number of items."""
+    """A row for each kind of group, slice, contender and k. `items` has each model's number of items.
+
+    `disliked` has the sums over the test dislikes, for the kinds that have any.
+    """
     contender, k = np.divmod(np.arange(len(lineup.contenders) * len(lineup.ks)), len(lineup.ks))
     who = _names(lineup, contender) | {"k": np.array(lineup.ks)[k]}
     parts = []
@@ -34,6 +41,10 @@ def metrics_table(
             columns["coverage"] = pa.array(
                 np.concatenate(covered).ravel(), mask=np.full(len(k), cell != WHOLE)
             )
+            columns["disliked"] = pa.nulls(len(k), pa.float64())
+            if disliked and kind in disliked and cell in disliked[kind].moments:
+                shares = interval(disliked[kind].moments[cell], confidence)[0]
+                columns["disliked"] = pa.array(shares[..., METRICS.index("recall")].ravel())
             parts.append(pa.table(columns))
     return pa.concat_tables(parts).combine_chunks()
 

@@ -14,14 +14,16 @@ def as_text(findings: Findings) -> str:
     if errors := findings.rows("rating_errors"):
         rows = [[row["predictor"], f"{row['mae']:.3f}", f"{row['rmse']:.3f}"] for row in errors]
         parts.append(_aligned([[f"ratings, {errors[0]['folds']}-fold", "MAE", "RMSE"], *rows]))
-    parts.append(str(Summary(f"Tested on {findings.split}.", dict(findings.counts))))
+    parts.append(str(Summary(f"Tested on {findings.split}.", dict(findings.counts), findings.understood)))
     return "\n\n".join(parts)
 
 
 def _standings(findings: Findings, kind: str) -> str:
     ks, k = findings.lineup.ks, findings.lineup.deciding_k
     against = findings.against_leader(kind, k)
-    at_k = [f"{findings.confidence * 100:g}% at {k}", "NDCG", "MRR", "coverage", "worst-off", "vs first"]
+    at_k = [f"{findings.confidence * 100:g}% at {k}", "NDCG", "MRR", "coverage", "worst-off"]
+    has_dislikes = any(by_k[k]["disliked"] is not None for by_k in findings.standings(kind).values())
+    at_k += ["disliked"] * has_dislikes + ["vs first"]
     rows = [["method", *(f"Recall@{each}" for each in ks), *at_k]]
     alike: dict[str, list[str]] = {}
     for name, by_k in findings.standings(kind).items():
@@ -33,6 +35,7 @@ def _standings(findings: Findings, kind: str) -> str:
             f"{row['mrr']:.3f}",
             f"{row['coverage']:.1%}",
             "" if row["worst_off"] is None else f"{row['worst_off']:.3f}",
+            *([f"{row['disliked']:.2%}"] if has_dislikes else []),
         ]
         if twin := next((listed[0] for listed in rows if listed[1:-1] == figures), None):
             alike.setdefault(twin, []).append(name)

@@ -82,7 +82,9 @@ def as_known(material: Material, cut: int | None, settings: Settings) -> Materia
 
 def _joined(items: pa.Table, ids: pa.Array) -> pa.Table:
     """With the items among `ids` that it lacks, which have no attribute values."""
-    items = items.set_column(0, "item_id", texts(items["item_id"]))
+    items = items.select(["item_id", *attribute_columns(items)]).set_column(
+        0, "item_id", texts(items["item_id"])
+    )
     return merge_rows(pa.concat_tables([items, pa.table({"item_id": ids})], promote_options="default"))
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from swayrec.catalogue import Catalogue
 from swayrec.compiled import Array, kernel
 from swayrec.ranking.direct import score_block
 from swayrec.ranking.scoring import Groups, Space, mix, unmix
@@ -18,6 +19,16 @@ def member_contributions(
     block = score_block(recommender.catalogue.ranker.space, groups, requests, listed, False, shifts)
     starts = starts_of(np.diff(groups.starts)[owners(listed.starts)])
     return starts, *_by_row(groups.starts, groups.weights, listed.starts, block.scores)
+
+
+def deciding_members(
+    groups: Groups, listed: Ragged, starts: Array, seats: Array, scores: Array
+) -> tuple[Groups, Ragged, Array]:
+    """Each row as a request of its own, by the member with its highest of `scores`. Last, who those are."""
+    has_members = np.diff(starts) > 0
+    deciders = seats[np.lexsort((-scores, owners(starts)))[starts[:-1][has_members]]]
+    alone = Groups(starts_of(has_members), groups.rows[deciders], np.ones(len(deciders)), groups.profiles)
+    return alone, Ragged(np.arange(len(starts)), listed.values), deciders
 
 
 @kernel
@@ -42,20 +53,23 @@ def _by_row(
 
 
 def top_values(
-    recommender: Recommender, answer: Answer, listed: Ragged, most: int
+    catalogue: Catalogue, groups: Groups, listed: Ragged, contexts: Array, most: int
 ) -> tuple[Array, Array, Array]:
-    """For each row: the start of its values, and those of the item's values that added most, with how much."""
-    catalogue, shared = recommender.catalogue, recommender.catalogue.shared
+    """For each row: the start of its values, and those of the item's values that added most, with how much.
+
+    `contexts` has one for each row.
+    """
+    shared = catalogue.shared
     held = catalogue.attribute_values.take(listed.values)
     request = owners(listed.starts)[owners(held.starts)]
     shares = shared.preferences.value_effects(
-        held.values, shared.contexts.conditions(answer.requests.contexts), request
+        held.values, shared.contexts.conditions(contexts), owners(held.starts)
     )
     if shares is None:
         shares = _value_shares(
-            catalogue.ranker.space, answer.groups, listed, shared.feature_values, held, len(shared.vocabulary)
+            catalogue.ranker.space, groups, listed, shared.feature_values, held, len(shared.vocabulary)
         )
-    return _largest(held, shares * (np.diff(answer.groups.starts) > 0)[request], most)
+    return _largest(held, shares * (np.diff(groups.starts) > 0)[request], most)
 
 
 @kernel

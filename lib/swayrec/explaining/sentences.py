@@ -11,10 +11,8 @@ from swayrec.columns import texts
 from swayrec.compiled import Array
 from swayrec.contexts import fold
 from swayrec.explaining.conditions import Named
-from swayrec.explaining.templates import GENERAL, shipped
+from swayrec.explaining.templates import GENERAL, KINDS, STAND_INS, WITH_RATINGS, shipped
 from swayrec.settings.recommend import TEMPLATE_FIELD
-
-_KINDS = ("popularity", "member_alone", "member", "taste_alone", "taste")
 
 
 def sentences(
@@ -22,15 +20,20 @@ def sentences(
     fields: Mapping[str, tuple[pa.Array, Array]],
     named: list[Named],
     condition: Array,
-    members: Array,
+    kind: Array,
+    is_alone: Array,
+    with_ratings: bool = False,
 ) -> pa.Array:
-    """Row r fills a field with `values[indexes[r]]`, or nothing at -1. `condition` indexes `named` likewise."""
+    """Row r fills a field with `values[indexes[r]]`, or nothing at -1.
+
+    `condition` indexes `named` likewise, and `kind` indexes KINDS.
+    """
     own = {"=".join(map(fold, key.split("="))): template for key, template in own.items()}
-    templates = [own.get(kind) or own.get(kind.removesuffix("_alone")) or GENERAL[kind] for kind in _KINDS]
+    general = GENERAL | WITH_RATINGS if with_ratings else GENERAL
+    templates = [_for_kind(own, general, each, suffix) for each in KINDS for suffix in ("", "_alone")]
     templates += [_for_condition(own, pairs) for pairs in named]
-    kind = np.where(members == 0, 0, 1 + (members > 1) + 2 * (fields["value"][1] >= 0))
     distinct, index = np.unique(templates, return_inverse=True)
-    template = index[np.where(condition >= 0, len(_KINDS) + condition, kind)]
+    template = index[np.where(condition >= 0, 2 * len(KINDS) + condition, 2 * kind + is_alone)]
     spoken = (
         [", ".join(pair[side].replace("_", " ") for pair in pairs) for pairs in named] for side in (0, 1)
     )
@@ -50,6 +53,11 @@ def sentences(
             pieces[place] = texts(values.take(pa.array(indexes[rows], mask=indexes[rows] < 0)))
         parts.append(pc.binary_join_element_wise(*pieces, pa.repeat("", len(rows)), null_handling="replace"))
     return pa.concat_arrays(parts).take(np.argsort(order))
+
+
+def _for_kind(own: Mapping[str, str], general: Mapping[str, str], kind: str, suffix: str) -> str:
+    keys = kind + suffix, kind, STAND_INS[kind] + suffix, STAND_INS[kind]
+    return next(filter(None, map(own.get, keys)), None) or general.get(kind + suffix, general[kind])
 
 
 def _for_condition(own: Mapping[str, str], pairs: Named) -> str:

@@ -1,14 +1,37 @@
 """The sentences that swayrec ships: general ones, and one for each condition that ReRex lists."""
 
 GENERAL = {
+    "item": "Because {member} chose {source}.",
+    "item_alone": "Because you chose {source}.",
+    "repeat": "Because {member} has chosen it before.",
+    "repeat_alone": "Because you have chosen it before.",
     "taste": "It matches the group's taste for {attribute} {value}.",
     "taste_alone": "It matches your taste for {attribute} {value}.",
     "member": "It suits the group, and {member} most of all.",
-    "member_alone": "It fits what you have liked before.",
+    "member_alone": "It suits your taste.",
+    "rated": "It is highly rated.",
+    "rated_value": "Items with {attribute} {value} are highly rated.",
+    "new": "Nobody has chosen it yet, so it ranks by the popularity of others like it.",
     "popularity": "It is a popular choice.",
+    "rare": "It ranks by popularity alone, and few people are for it.",
+    "filler": "Nothing in particular speaks for it.",
+    "disliked": "Going by the ratings, it is unlikely to please.",
     "condition": "It is a particularly good choice when {dimension} is {condition}.",
     "context": "It is a particularly good choice for this occasion: {condition}.",
 }
+
+WITH_RATINGS = {
+    "item": "Because {member} liked {source}.",
+    "item_alone": "Because you liked {source}.",
+    "repeat": "Because {member} liked it before.",
+    "repeat_alone": "Because you liked it before.",
+}
+# Each kind of reason, and the user's template that stands in for it, so that a few make a whole translation.
+STAND_INS = dict.fromkeys(["item", "repeat", "member"], "member") | {"taste": "taste"}
+STAND_INS |= dict.fromkeys(
+    ["rated", "rated_value", "new", "popularity", "rare", "filler", "disliked"], "popularity"
+)
+KINDS = list(STAND_INS)
 
 # Each dimension under ReRex's name first, then other names that logs give it.
 CONDITIONS = {

@@ -10,10 +10,13 @@ from pyspark.sql import functions as F
 from scipy.sparse import csr_array
 
 from swayrec import profiles
+from swayrec.catalogue import Catalogue
 from swayrec.cluster.batches import Batches, map_tables, pieces
+from swayrec.cluster.parcel import Parcel
 from swayrec.columns import distinct, from_npz, numbers, to_npz
 from swayrec.fitting.profiles import to_cells
 from swayrec.fitting.records import Kind, Records
+from swayrec.fitting.survey import Survey
 from swayrec.fitting.training import Training
 from swayrec.preferences.camf import item_side, user_side
 from swayrec.preferences.camf_training import RatingRows, check_size, train
@@ -42,7 +45,7 @@ def train_camf(training: Training) -> DataFrame:
         totals = np.zeros((len(user_ids), len(TOTALS)))
         totals[:, EVIDENCE] = np.bincount(ratings.user)
         everyone = np.arange(len(user_ids))
-        yield cut("learned", to_npz(item_side(trained, ratings.rating)))
+        yield cut("learned", to_npz(item_side(trained, ratings, shared.settings.preferences.camf.caution)))
         yield park_table(
             "users",
             Profiles.gather(
@@ -50,13 +53,21 @@ def train_camf(training: Training) -> DataFrame:
             ).to_arrow(),
         )
 
-    parked = training.park(map_tables(to_cells(parcel, Kind.SOLO, log.rows, 1).repartition(1), learn, PARTS))
+    parked = training.park(map_tables(rating_cells(parcel, log), learn, PARTS))
     shared.preferences.learned |= from_npz(join(parked.where(F.col("name") == "learned"))["learned"])
     return parked_table(parked, "users", profiles.SCHEMA)
 
 
+def rating_cells(parcel: Parcel[Catalogue], log: Survey) -> DataFrame:
+    """The ratings as they were given, in one partition."""
+    rows = log.rows
+    if "rating" in rows.columns:
+        rows = rows.withColumn("weight", F.col("rating")).drop("rating").dropna(subset="weight")
+    return to_cells(parcel, Kind.SOLO, rows, 1, as_given=True).repartition(1)
+
+
 def rating_rows(shared: SharedModel, cells: Batches) -> tuple[pa.Array, RatingRows]:
-    """From the cells of solo records. Users are numbered by id, whatever order the rows came in."""
+    """From `rating_cells`. Users are numbered by id, whatever order the rows came in."""
     ids, columns, users = [], [], 0
     for piece in pieces(cells, 2048):
         part = Records.from_cells(Kind.SOLO, piece)

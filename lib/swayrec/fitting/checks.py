@@ -14,7 +14,7 @@ from swayrec.catalogue import Catalogue
 from swayrec.cluster.batches import Batches, map_tables, pieces
 from swayrec.cluster.parcel import Parcel
 from swayrec.columns import numbers
-from swayrec.contexts import UNIVERSAL
+from swayrec.contexts import CONTEXT_CODES, UNIVERSAL
 from swayrec.errors import InputError
 from swayrec.fitting.material import Material
 from swayrec.fitting.survey import Survey
@@ -125,20 +125,23 @@ def check_scores(shared: SharedModel, scores: Survey) -> None:
 def measure_profiles(profiles: DataFrame) -> dict[str, float]:
     universal, known = F.col("context") == UNIVERSAL, F.col("evidence") > 0
 
+    stranger = ~known & (F.col("group_rows") > 0)
+
     def total(column: str) -> Column:
         return F.sum(F.when(universal, F.col(column)))
 
     return (
         profiles.agg(
             F.count_if(universal & known).alias("users"),
-            F.count_if(universal & ~known).alias("strangers"),
+            F.count_if(universal & ~known).alias("without"),
+            F.count_if(stranger).alias("strangers"),
             F.count_if(universal & (F.col("choices") > 0)).alias("influencers"),
             F.count_if(known).alias("profiles"),
             total("evidence").alias("evidence"),
             F.sum(F.when(~universal, F.col("evidence"))).alias("evidence_in_context"),
             F.avg(F.when(universal, F.try_divide("credit", "choices"))).alias("mean_influence"),
             F.try_divide(total("sway_credit"), total("sway_choices")).alias("mean_sway"),
-            F.min(F.when(universal & ~known, F.col("user_id"))).alias("stranger"),
+            F.min(F.when(stranger, F.col("user_id"))).alias("stranger"),
         )
         .collect()[0]
         .asDict()
@@ -147,7 +150,11 @@ def measure_profiles(profiles: DataFrame) -> dict[str, float]:
 
 def mean_profile_bytes(profiles: DataFrame) -> int:
     """From the first few rows, since these columns are most of the table. Their order is that of a hash."""
-    sizes = profiles.select((F.length("features") + F.length("sums")).alias("size")).take(2000)
+    sizes = (
+        profiles.where(F.col("context") < CONTEXT_CODES)
+        .select((F.length("features") + F.length("sums")).alias("size"))
+        .take(2000)
+    )
     return sum(row.size for row in sizes) // max(1, len(sizes))
 
 
@@ -159,7 +166,7 @@ def check_people_meet(
         raise InputError("Nobody has preferences: no usable row of the logs has an item that is in `items`.")
     screening.counts |= {
         "users with preferences": users,
-        "users without preferences": strangers,
+        "users without preferences": int(measured["without"]),
         "users with an influence": influencers,
         "profiles": int(measured["profiles"]),
     }

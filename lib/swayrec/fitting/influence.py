@@ -14,7 +14,9 @@ from swayrec.fitting.relevance_lists import favourites
 from swayrec.profiles import (
     CHOICES,
     CREDIT,
+    DISLIKED,
     EVIDENCE,
+    GROUP_ROWS,
     SWAY_CHOICES,
     SWAY_CREDIT,
     TOTALS,
@@ -36,6 +38,7 @@ def learn_influences(
     shared, rows = catalogue.shared, records.rows
     users = preferences.users.find(records.user_ids)[records.user]
     counted = (rows["time"] != NO_TIME) | (catalogue.availability is None)
+    counted &= rows["verdict"] != DISLIKED  # the member did not get their way
     counted &= _has_preferences(preferences, users, np.full(len(users), UNIVERSAL))
     contexts = shared.contexts.complete(rows["context"])
     in_context = counted & (contexts != UNIVERSAL)
@@ -58,6 +61,7 @@ def learn_influences(
     # Sway judges a choice once, by the taste in its context, and counts that in the universal context too.
     sway = slice(SWAY_CHOICES, SWAY_CREDIT + 1)
     totals[np.flatnonzero(in_context[counted]), sway] = totals[counted.sum() : len(choices), sway]
+    totals[len(choices) :, GROUP_ROWS] = np.bincount(records.user, minlength=len(everyone))
     influences = Profiles.gather(
         records.user_ids,
         np.concatenate([records.user[choices], everyone]),

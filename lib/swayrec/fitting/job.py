@@ -13,17 +13,21 @@ from swayrec.errors import InputError
 from swayrec.fitting import checks, depth
 from swayrec.fitting.blend import train_blend
 from swayrec.fitting.camf import train_camf
+from swayrec.fitting.guide import with_logged_windows
+from swayrec.fitting.habits import learn_habits
 from swayrec.fitting.material import Base, Material, gather, id_types, learn_shared, logs_by_kind, row_counts
+from swayrec.fitting.popularity import count_people
 from swayrec.fitting.profiles import bucket_count, learn_profiles
 from swayrec.fitting.survey import without_users
 from swayrec.fitting.training import Training
+from swayrec.habits import Habits
 from swayrec.inputs import Inputs
 from swayrec.progress import Summary, size
 from swayrec.screening import Screening
 from swayrec.shared_model import SharedModel
-from swayrec.store.manifest import Manifest, Version, listed_items
+from swayrec.store.manifest import Manifest, Version, listed_items, understanding
 from swayrec.store.model_store import Store
-from swayrec.store.upkeep import clean_up_or_warn, erase_users
+from swayrec.store.upkeep import clean_up, erase_users, only_warning
 
 TRAINERS: dict[str, Callable[[Training], DataFrame | None]] = {"blend": train_blend, "camf": train_camf}
 
@@ -37,7 +41,10 @@ def fit(screening: Screening, inputs: Inputs, store: Store) -> Version:
 
 def dry_run(screening: Screening, inputs: Inputs, store: Store) -> Summary:
     material = gather(screening, inputs, store)
-    catalogue, trained = _train(screening, store, material, learn_shared(screening.settings, material))
+    habits = _learn_habits(screening, material)
+    catalogue, trained = _train(
+        screening, store, material, learn_shared(screening.settings, material), habits
+    )
     with screening.progress.step("Learning a sample of the users"):
         parcel = Parcel(store.spark, catalogue)
         projection = depth.project(parcel, logs_by_kind(material), trained, material.records)
@@ -53,7 +60,10 @@ def dry_run(screening: Screening, inputs: Inputs, store: Store) -> Summary:
     return Summary(
         "Dry run: nothing was written.",
         dict(counts),
-        [f"Projected from a sample, before compression: {sizes}."],
+        [
+            *understanding(material.feedback, habits, screening.settings.recommend.exclude_chosen),
+            f"Projected from a sample, before compression: {sizes}.",
+        ],
     )
 
 
@@ -85,9 +95,13 @@ def publish(
     )
     with screening.progress.step("Publishing"):
         # A `forget` during this run may have come before its rows were there.
-        erase_users(store, sorted({*store.forgotten_ids()} - {*material.forgotten}))
+        if (late := store.forgotten_users()) is not None:
+            late = late if material.forgotten is None else late.subtract(material.forgotten)
+            if not late.isEmpty():
+                erase_users(store, late)
         published = store.publish(screening.run, manifest)
-        clean_up_or_warn(store, [*history, published], screening.progress)
+        with only_warning(store, screening.progress):
+            clean_up(store, [*history, published])
     return published
 
 
@@ -103,7 +117,8 @@ def write_run(
     with small_rows(store.spark, material.has_small_rows):
         with progress.step("Matching the inputs"):
             checks.check_logs(shared, material, screening)
-        catalogue, stored = _train(screening, store, material, shared)
+        habits = base.habits if base and base.habits else _learn_habits(screening, material)
+        catalogue, stored = _train(screening, store, material, shared, habits)
         parcel, logs, records = Parcel(store.spark, catalogue), logs_by_kind(material), material.records
         if material.availability is not None and "group_choices" in material.logs:
             with progress.step("Matching the inputs"):
@@ -130,6 +145,7 @@ def write_run(
         profile_bytes = checks.mean_profile_bytes(store.get(store.profiles, run))
         has_group_log = row_counts(material, 0, base).get("group choices", 0) > 0
         checks.check_people_meet(shared, measured, has_group_log, screening)
+        shared.people = count_people(store.get(store.profiles, run), len(shared.book))
         parts = shared.to_parts()
         if material.availability is not None:
             parts["availability"] = to_bytes(material.availability)
@@ -152,11 +168,19 @@ def write_run(
         profile_bytes=profile_bytes,
         seconds=progress.seconds,
         tuned=shared.preferences.tuned,
+        feedback=material.feedback,
+        habits=habits,
     )
 
 
+def _learn_habits(screening: Screening, material: Material) -> Habits:
+    with screening.progress.step("Learning whether people return to items"):
+        met = {name: log.met for name, log in material.logs.items()}
+        return learn_habits(met, material.feedback, sum(log.count for log in material.logs.values()))
+
+
 def _train(
-    screening: Screening, store: Store, material: Material, shared: SharedModel
+    screening: Screening, store: Store, material: Material, shared: SharedModel, habits: Habits
 ) -> tuple[Catalogue, DataFrame | None]:
     """The catalogue, once a model that needs it is trained, and any rows for `profiles` that this gave."""
 
@@ -167,9 +191,12 @@ def _train(
         return store.get(store.scratch, screening.run, pinned=True)  # `forget` empties scratch
 
     name, trained = screening.settings.preferences.model, None
+    if (windows := material.availability) is not None:
+        with screening.progress.step("Matching the inputs"):
+            windows, unknown = with_logged_windows(windows, material.logs.values())
+        if unknown:
+            screening.counts["log rows at times that availability does not cover"] = unknown
     if name in TRAINERS:
         with screening.progress.step(f"Training {name}"):
-            trained = TRAINERS[name](
-                Training(Catalogue(shared, None, material.availability), material.logs, park)
-            )
-    return Catalogue(shared, None, material.availability), trained
+            trained = TRAINERS[name](Training(Catalogue(shared, None, windows), material.logs, habits, park))
+    return Catalogue(shared, None, windows), trained

@@ -7,9 +7,13 @@ from dataclasses import dataclass
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from swayrec.columns import numbers
 from swayrec.contexts import Contexts
+from swayrec.errors import InputError
+from swayrec.feedback import Feedback
 from swayrec.fitting.records import Kind
 from swayrec.fitting.survey import Survey, survey
+from swayrec.habits import Habits
 from swayrec.inputs import Input, Inputs
 from swayrec.items.book import ItemBook
 from swayrec.screening import Screening
@@ -27,6 +31,8 @@ class Base:
 
     version: Version
     shared: SharedModel
+    availability: pa.Table | None
+    habits: Habits | None = None  # for the new version
 
 
 @dataclass(frozen=True)
@@ -37,11 +43,15 @@ class Material:
     items: pa.Table | None
     availability: pa.Table | None
     marks: dict[str, object]
-    forgotten: list[str]
+    forgotten: DataFrame | None  # user_id
 
     @property
     def records(self) -> int:
         return sum(log.records for log in self.logs.values())
+
+    @property
+    def feedback(self) -> dict[str, Feedback]:
+        return {name: log.feedback for name, log in self.logs.items() if name != "scores"}
 
     @property
     def has_small_rows(self) -> bool:
@@ -67,8 +77,19 @@ def gather(
         items, availability = screening.items(inputs), screening.availability(inputs)
         if "group_choices" in sources:
             screening.groups(inputs, sources["group_choices"])
-        forgotten = store.forgotten_ids()
+        forgotten = store.forgotten_users()
         surveys = {name: survey(name, source, screening, forgotten) for name, source in sources.items()}
+        for doubt in dict.fromkeys(
+            f"{log.label}: {doubt}" for log in surveys.values() for doubt in log.feedback.doubts
+        ):
+            if doubt not in screening.progress.warnings:
+                screening.progress.warn(doubt)
+        if screening.settings.preferences.feedback == "ratings" and not any(
+            log.feedback.scale for log in surveys.values()
+        ):
+            raise InputError(
+                "preferences.feedback is `ratings`, and no log has any. Map their column with  columns: {weight: ...}"
+            )
         return Material(
             surveys, items, availability, {name: source.mark for name, source in sources.items()}, forgotten
         )
@@ -80,25 +101,27 @@ def learn_shared(
     known: SharedModel | None = None,
     past_items: ItemBook | None = None,
 ) -> SharedModel:
+    """`past_items` must begin with the book of the `known` model, if there is one."""
     # A score puts its item in the book, but is no row in a log.
     logged = [
-        log.items.set_column(1, "rows", pa.repeat(0, len(log.items))) if name == "scores" else log.items
+        pa.table({"item_id": log.items["item_id"], "rows": numbers(log.items["rows"]) * (name != "scores")})
         for name, log in material.logs.items()
     ]
-    book = ItemBook.learn(material.items, pa.concat_tables(logged), known.book if known else past_items)
+    book = ItemBook.learn(material.items, pa.concat_tables(logged), past_items)
+    book = book.with_undescribed(pa.concat_arrays([log.light_items for log in material.logs.values()]))
     seen = {
         position: sum(
             (log.context_values.get(position, Counter()) for log in material.logs.values()), Counter[str]()
         )
         for position in range(len(settings.context.dimensions))
     }
-    return SharedModel.learn(
-        settings, book, Contexts.learn(settings.context, seen, known.contexts if known else None), known
-    )
+    contexts = Contexts.learn(settings.context, seen, known.contexts if known else None)
+    scales = (log.feedback.scale for log in material.logs.values() if log.feedback.scale)
+    return SharedModel.learn(settings, book, contexts, known, next(scales, None))
 
 
 def logs_by_kind(material: Material) -> dict[Kind, DataFrame]:
-    return {KINDS[name]: log.rows for name, log in material.logs.items()}
+    return {KINDS[name]: log.met.drop("rating") for name, log in material.logs.items()}
 
 
 def row_counts(material: Material, items: int, base: Base | None) -> dict[str, int]:

@@ -9,8 +9,15 @@ from swayrec.compiled import Array
 from swayrec.contexts import UNIVERSAL
 from swayrec.fitting.records import Kind, Records
 from swayrec.preferences.base import NOWHERE
-from swayrec.profiles import EVIDENCE, SOLO_ROWS, TOTALS, Profiles, distinct_pairs, summing_matrix
-from swayrec.ranking.sparse import incidence
+from swayrec.profiles import (
+    EVIDENCE,
+    SOLO_ROWS,
+    TOTALS,
+    Profiles,
+    distinct_pairs,
+    summing_matrix,
+    verdict_matrix,
+)
 from swayrec.shared_model import SharedModel
 
 
@@ -42,4 +49,17 @@ def _as_given(records: Records, users: Array, contexts: Array, totals: Array, su
 def with_chosen(profiles: Profiles, records: Records, items: int) -> Profiles:
     """Put the items of `records` on their users' universal rows."""
     rows = np.flatnonzero(profiles.context == UNIVERSAL)[records.user]
-    return replace(profiles, chosen=incidence(rows, records.rows["item"], (len(profiles), items), bool))
+    return replace(profiles, chosen=_verdicts(rows, records, (len(profiles), items)))
+
+
+def learn_met(records: Records, items: int) -> Profiles:
+    """Rows that hold nothing but the items of `records`."""
+    users, contexts, pair = distinct_pairs(records.user, records.rows["context"])
+    chosen = _verdicts(pair, records, (len(users), items))
+    return Profiles.gather(
+        records.user_ids, users, contexts, np.zeros((len(users), len(TOTALS))), None, chosen
+    )
+
+
+def _verdicts(rows: Array, records: Records, shape: tuple[int, int]) -> csr_array:
+    return verdict_matrix(rows, records.rows["item"], records.rows["verdict"], shape)

@@ -14,17 +14,18 @@ from swayrec import profiles
 from swayrec.catalogue import Catalogue
 from swayrec.cluster.batches import Batches, key_of, map_tables, pieces, split_on
 from swayrec.cluster.parcel import Parcel
-from swayrec.columns import distinct, flatten, numbers
+from swayrec.columns import distinct, flatten, numbers, whole
 from swayrec.compiled import Array
-from swayrec.contexts import Contexts
+from swayrec.contexts import UNIVERSAL, Contexts
 from swayrec.fitting import records
 from swayrec.fitting.influence import learn_influences
-from swayrec.fitting.preferences import learn_preferences
+from swayrec.fitting.preferences import learn_met, learn_preferences
 from swayrec.fitting.records import NO_TIME, Kind, Records
 from swayrec.fitting.relevance_lists import learn_relevance_lists
-from swayrec.profiles import SHARDS, Profiles
+from swayrec.profiles import DISLIKED, LIKED, MET, SHARDS, Profiles
 from swayrec.ranking.sparse import owners, widen
 from swayrec.shared_model import SharedModel
+from swayrec.together import group_rows
 
 PIECE_ROWS = 1 << 20
 _LOG_BYTES, _PIECE_BYTES = 24 << 20, 8 << 20
@@ -64,11 +65,16 @@ def learn_profiles(
     return map_tables(by_user.sortWithinPartitions("bucket", "kind"), learn, profiles.SCHEMA)
 
 
-def to_cells(catalogue: Parcel[Catalogue], kind: Kind, log: DataFrame, buckets: int) -> DataFrame:
+def to_cells(
+    catalogue: Parcel[Catalogue], kind: Kind, log: DataFrame, buckets: int, as_given: bool = False
+) -> DataFrame:
+    """With `as_given`, weights are not transformed as the preference model would."""
+
     def pack(batches: Batches) -> Iterator[pa.Table]:
         for rows in pieces(batches, PIECE_ROWS, _LOG_BYTES):
-            for packed in _to_records(catalogue.open().shared, kind, rows):
-                yield packed.to_cells(buckets)
+            for packed in _to_records(catalogue.open().shared, kind, rows, as_given):
+                if len(packed.user):
+                    yield packed.to_cells(buckets)
 
     return map_tables(log, pack, records.SCHEMA)
 
@@ -82,21 +88,37 @@ def row_fields(shared: SharedModel, rows: pa.Table) -> dict[str, Array]:
     return {"item": items, "context": shared.contexts.encode(rows), "time": times}
 
 
-def _to_records(shared: SharedModel, kind: Kind, rows: pa.Table) -> Iterator[Records]:
+def verdicts_of(weights: Array) -> Array:
+    return np.where(weights > 0, LIKED, np.where(weights < 0, DISLIKED, MET))
+
+
+def _to_records(shared: SharedModel, kind: Kind, rows: pa.Table, as_given: bool) -> Iterator[Records]:
     """One record for each row of a solo log, and for each member of a group's row."""
-    fields = row_fields(shared, rows)
-    weights = numbers(rows["score" if kind == Kind.SCORE else "weight"])
-    fields["weight"] = shared.preferences.row_weights(weights, fields["time"])
-    if kind != Kind.GROUP:
-        yield Records.of(kind, *distinct(rows["user_id"]), **fields)
-        return
-    starts, members = flatten(rows["members"])
-    row = owners(starts)
-    fields = {name: values[row] for name, values in fields.items()}
-    records = Records.of(kind, *distinct(members), **fields)
-    yield records
-    if "shared_taste" in shared.taste:
-        yield Records.of(Kind.SHARED_TASTE, records.user_ids, records.user, **fields)
+    weights = rows["score" if kind == Kind.SCORE else "weight"]
+    fields, is_light = row_fields(shared, rows), numbers(weights.is_null())
+    fields["weight"] = numbers(weights)
+    fields["verdict"] = verdicts_of(fields["weight"])
+    if not as_given:
+        fields["weight"] = shared.preferences.row_weights(fields["weight"], fields["time"])
+    kinds = [kind]
+    if kind == Kind.GROUP:
+        starts, ids = flatten(rows["members"])
+        groups, keepers, contexts = group_rows(starts, ids)
+        yield _met(ids.take(keepers), fields["item"][groups], contexts)
+        row = owners(starts)
+        fields, is_light = {name: values[row] for name, values in fields.items()}, is_light[row]
+        kinds += [Kind.SHARED_TASTE] * ("shared_taste" in shared.taste)
+    else:
+        ids = whole(rows["user_id"])
+    if is_light.any():
+        yield _met(ids.filter(is_light), fields["item"][is_light], UNIVERSAL)
+        ids, fields = ids.filter(~is_light), {name: values[~is_light] for name, values in fields.items()}
+    users = distinct(ids)
+    yield from (Records.of(each, *users, **fields) for each in kinds)
+
+
+def _met(user_ids: pa.Array, items: Array, contexts: Array | int) -> Records:
+    return Records.of(Kind.MET, *distinct(user_ids), item=items, context=contexts, weight=0, verdict=MET)
 
 
 def _learn_bucket(catalogue: Catalogue, bucket: Batches, stored_contexts: Contexts | None) -> Profiles | None:
@@ -104,12 +126,18 @@ def _learn_bucket(catalogue: Catalogue, bucket: Batches, stored_contexts: Contex
     shared = catalogue.shared
     preferences: list[Profiles] = []
     influences: list[Profiles] = []
+    met: list[Profiles] = []
     for kind, batches in groupby(bucket, key_of("kind")):
         for cells in pieces(batches, PIECE_ROWS, _PIECE_BYTES):
             if kind == Kind.GROUP:
                 known = preferences[0] if preferences else Profiles.nobody()
                 part = learn_influences(catalogue, known, Records.from_cells(Kind.GROUP, cells))
                 influences = [Profiles.total([*influences, part])]
+                continue
+            if kind == Kind.MET:
+                met = [
+                    Profiles.total([*met, learn_met(Records.from_cells(Kind.MET, cells), len(shared.book))])
+                ]
                 continue
             if kind == Kind.STORED:
                 part = Profiles.from_arrow(cells, shared.preferences.sums_width, len(shared.book))
@@ -118,5 +146,5 @@ def _learn_bucket(catalogue: Catalogue, bucket: Batches, stored_contexts: Contex
             else:
                 part = learn_preferences(shared, Records.from_cells(Kind(kind), cells))
             preferences = [Profiles.total([*preferences, part])]
-    total = Profiles.total(preferences + influences)
+    total = Profiles.total(preferences + influences + met)
     return replace(total, sums=widen(total.sums, shared.preferences.sums_width))

@@ -26,7 +26,7 @@ SCHEMA = pa.schema(
     ]
 )
 _RUN = np.dtype([("id_bytes", "u4"), ("rows", "u2")])
-_FIELDS = {"item": np.int64, "context": np.int64, "weight": np.float64, "time": np.int64}
+_FIELDS = {"item": np.int64, "context": np.int64, "weight": np.float64, "verdict": np.int64, "time": np.int64}
 NO_TIME = np.iinfo(np.int64).min
 _CELL_ROWS = 256
 
@@ -39,6 +39,7 @@ class Kind(IntEnum):
     SOLO = 2
     SHARED_TASTE = 3
     GROUP = 4
+    MET = 5  # only says what its user, or set of users, has met
 
 
 def _field_count(kind: Kind) -> int:
@@ -57,7 +58,7 @@ class Records(NamedTuple):
         return {name: bits.view(_FIELDS[name]) for name, bits in zip(_FIELDS, self.columns, strict=False)}
 
     @staticmethod
-    def of(kind: Kind, user_ids: pa.Array, user: Array, **fields: Array) -> "Records":
+    def of(kind: Kind, user_ids: pa.Array, user: Array, **fields: Array | float) -> "Records":
         records = Records(kind, user_ids, user, np.empty((_field_count(kind), len(user)), np.int64))
         for name, values in records.rows.items():
             values[:] = fields[name]

@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from swayrec.catalogue import Catalogue
 from swayrec.cluster.parcel import Parcel
 from swayrec.fitting.survey import Survey
+from swayrec.habits import Habits
 
 
 @dataclass
@@ -17,6 +18,7 @@ class Training:
 
     catalogue: Catalogue
     logs: Mapping[str, Survey]
+    habits: Habits
     park: Callable[[DataFrame], DataFrame]  # works out rows of PARTS once, for reading several times
 
     @cached_property

@@ -1,14 +1,16 @@
 """The update job: add what was appended since the published version, or refit and say why."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from swayrec.columns import from_bytes, texts
+from swayrec.columns import from_bytes
+from swayrec.fitting.habits import learn_habits
 from swayrec.fitting.job import publish
-from swayrec.fitting.material import Base, Material, gather, learn_shared, log_names
+from swayrec.fitting.material import Base, Material, gather, learn_shared, log_names, row_counts
+from swayrec.fitting.past import Past, overlaid
+from swayrec.fitting.survey import met_rows
+from swayrec.habits import Habits
 from swayrec.inputs import Inputs, NotAppendOnly
 from swayrec.items.book import ItemBook
 from swayrec.items.vocabulary import OWN, Vocabulary
@@ -18,7 +20,7 @@ from swayrec.settings import Settings
 from swayrec.shared_model import SharedModel
 from swayrec.store.manifest import Version
 from swayrec.store.model_store import Store
-from swayrec.store.upkeep import clean_up_or_warn
+from swayrec.store.upkeep import clean_up, only_warning
 
 _LOGS = ("choices", "group_choices", "log", "scores")
 
@@ -27,29 +29,19 @@ class _MustRefitError(Exception):
     """The reason why the stored sums cannot be added to."""
 
 
-@dataclass(frozen=True)
-class _Past:
-    """What a rolling guide may have dropped, and the logs still refer to."""
-
-    items: ItemBook | None = None
-    windows: pa.Table | None = None
-
-
 def update(screening: Screening, inputs: Inputs, store: Store) -> Version:
     """When nothing is new, returns the published version with a note that says so."""
     store.prepare()
     settings, history = screening.settings, store.history()
-    past, reason = _Past(), "there was no model yet"
+    past, reason = Past(), "there was no model yet"
     if history:
         manifest, parts = history[-1].manifest, store.get_parts(history[-1].run)
-        base = Base(history[-1], SharedModel.from_parts(settings.as_fitted(manifest.settings), parts))
-        same_columns = base.shared.settings.attributes == settings.attributes
-        past = _Past(
-            _without_counts(base.shared.book)
-            if same_columns and manifest.has_items and inputs.has("items")
-            else None,
-            from_bytes(parts["availability"]) if "availability" in parts else None,
+        shared = SharedModel.from_parts(settings.as_fitted(manifest.settings), parts)
+        base = Base(
+            history[-1], shared, from_bytes(parts["availability"]) if "availability" in parts else None
         )
+        past = Past.of(store, history, settings)
+        past = past if inputs.has("items") else replace(past, items=None)
         try:
             return _add(screening, inputs, store, history, base, past)
         except (_MustRefitError, NotAppendOnly) as error:
@@ -59,34 +51,54 @@ def update(screening: Screening, inputs: Inputs, store: Store) -> Version:
             screening.progress.warnings.clear()
         screening.counts.clear()
     material = _with_past(gather(screening, inputs, store), past)
-    shared = learn_shared(settings, material, past_items=past.items)
+    shared = learn_shared(settings, material, past_items=past.added_to(None))
     return publish(
         screening, store, material, shared, history, "fit", notes=(f"Fitted in full, because {reason}.",)
     )
 
 
 def _add(
-    screening: Screening, inputs: Inputs, store: Store, history: list[Version], base: Base, past: _Past
+    screening: Screening, inputs: Inputs, store: Store, history: list[Version], base: Base, past: Past
 ) -> Version:
     settings, manifest = screening.settings, base.version.manifest
     _check_settings(settings, inputs, base)
-    logs = {name: inputs.appended_since(name, mark) for name, mark in manifest.marks.items()}
+    if manifest.habits is None:
+        raise _MustRefitError("the model is from a release that did not keep all that users have met")
+    logs = {
+        name: inputs.appended_since(name, mark, manifest.feedback.get(name))
+        for name, mark in manifest.marks.items()
+    }
+    for name, before in manifest.feedback.items():
+        if str(logs[name].feedback) != str(before):
+            raise _MustRefitError(f"inputs.{name} now has {logs[name].feedback}")
     cannot_add = _MustRefitError(f"`{settings.preferences.model}` preferences cannot be added to")
     additive = base.shared.preferences.additive
     if not additive and any(log.mark != manifest.marks[name] for name, log in logs.items()):
         raise cannot_add
 
     material = _with_past(gather(screening, inputs, store, logs), past)
-    if _is_nothing_new(material, base, past):
-        clean_up_or_warn(store, history, screening.progress)
+    if _is_nothing_new(material, base):
+        with only_warning(store, screening.progress):
+            clean_up(store, history)
         note = f"Nothing is new since version {base.version.number}, so it stays published."
         return replace(base.version, manifest=manifest.model_copy(update={"notes": [note]}))
     if not additive:
         raise cannot_add
-    shared = learn_shared(settings, material, base.shared)
+    shared = learn_shared(settings, material, base.shared, past.added_to(base.shared.book))
     _check_items(shared, base.shared)
     screening.counts |= {f"new {name.replace('_', ' ')}": log.count for name, log in material.logs.items()}
+    base = replace(base, habits=_habits(settings, inputs, material, base))
     return publish(screening, store, material, shared, history, "update", base)
+
+
+def _habits(settings: Settings, inputs: Inputs, material: Material, base: Base) -> Habits | None:
+    """Judged again, from the whole logs, each time that those have doubled."""
+    habits, rows = base.version.manifest.habits, sum(row_counts(material, 0, base).values())
+    if habits and rows < 2 * habits.rows:
+        return habits
+    whole = {name: log for name in material.feedback if (log := inputs.get(name))}
+    met = {name: met_rows(name, log, settings, material.forgotten) for name, log in whole.items()}
+    return learn_habits(met, material.feedback, rows)
 
 
 def _check_settings(settings: Settings, inputs: Inputs, base: Base) -> None:
@@ -120,38 +132,16 @@ def _check_items(shared: SharedModel, known: SharedModel) -> None:
             raise _MustRefitError("`max_values` and `min_items` now keep other attribute values")
 
 
-def _is_nothing_new(material: Material, base: Base, past: _Past) -> bool:
-    if any(log.count for log in material.logs.values()):
+def _is_nothing_new(material: Material, base: Base) -> bool:
+    if any(log.count or len(log.light_items) for log in material.logs.values()):
         return False
     book, no_rows = base.shared.book, next(iter(material.logs.values())).items
     return ItemBook.learn(material.items, no_rows, book).table.equals(book.table) and (
-        material.availability is None or _sorted(material.availability).equals(_sorted(past.windows))
+        material.availability is None or material.availability.equals(overlaid(None, base.availability))
     )
 
 
-def _without_counts(book: ItemBook) -> ItemBook:
-    described = book.table.filter(book.described)
-    return ItemBook(described.set_column(1, "rows", pa.repeat(0, described.num_rows)))
-
-
-def _with_past(material: Material, past: _Past) -> Material:
-    """Keep the windows that a rolling guide has dropped: those that open or close before any of its own."""
-    if material.availability is None or past.windows is None:
+def _with_past(material: Material, past: Past) -> Material:
+    if material.availability is None:
         return material
-    guide, dropped = _with_text_ids(material.availability), _with_text_ids(past.windows)
-    if guide.num_rows:
-        first_start, first_end = pc.min(guide["start"]), pc.min(guide["end"])
-        dropped = dropped.filter(
-            pc.or_kleene(pc.less(dropped["start"], first_start), pc.less(dropped["end"], first_end))
-        )
-        # A window with no end can only have been withdrawn.
-        dropped = dropped.set_column(2, "end", pc.fill_null(dropped["end"], first_start))
-    return replace(material, availability=pa.concat_tables([dropped, guide]))
-
-
-def _with_text_ids(windows: pa.Table) -> pa.Table:
-    return pa.table({"item_id": texts(windows["item_id"]), "start": windows["start"], "end": windows["end"]})
-
-
-def _sorted(windows: pa.Table) -> pa.Table:
-    return _with_text_ids(windows).sort_by([(name, "ascending") for name in ("item_id", "start", "end")])
+    return replace(material, availability=overlaid(past.windows, material.availability))

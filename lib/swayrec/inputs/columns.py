@@ -44,6 +44,19 @@ class Columns:
     def has(self, name: str) -> bool:
         return self.find(name) is not None
 
+    def is_mapped(self, name: str) -> bool:
+        return name in self._mapping
+
+    def name_of(self, name: str) -> str:
+        """What the source calls it."""
+        return self.names[self.require(name)]
+
+    @property
+    def free(self) -> list[str]:
+        """The source's columns that nothing is read from."""
+        unclaimed = (theirs for position, theirs in enumerate(self.names) if position not in self._taken)
+        return [theirs for theirs in unclaimed if fold(theirs) not in self._ours]
+
     def require(self, name: str) -> int:
         position = self.find(name)
         if position is None:
@@ -51,8 +64,7 @@ class Columns:
         return position
 
     def missing(self, name: str, *alternatives: str, why: str = "") -> InputError:
-        free = {fold(theirs): theirs for at, theirs in enumerate(self.names) if at not in self._taken}
-        free = {folded: theirs for folded, theirs in free.items() if folded not in self._ours}
+        free = {fold(theirs): theirs for theirs in self.free}
         nearest = difflib.get_close_matches(fold(name), list(free), n=1, cutoff=0.5)
         advice = f"Map it with  columns: {{{name}: {free[nearest[0]] if nearest else 'YOUR_COLUMN'}}}"
         if any(theirs[:1].isdigit() for theirs in self.names):

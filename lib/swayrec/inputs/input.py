@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from swayrec.errors import InputError
+from swayrec.feedback import Feedback
 
 # A JSON-able record of exactly what was read.
 Mark = dict[str, Any]
@@ -24,7 +25,7 @@ class Input:
     judged: DataFrame  # our columns, then `problem`, `source` and the original `row`
     remedies: Mapping[str, str] = field(default_factory=dict)  # for each problem that stops the job
     mark: Mark | None = None
-    has_weights: bool = False
+    feedback: Feedback = field(default_factory=Feedback)
     traits: tuple[str, ...] = ()
 
     @cached_property

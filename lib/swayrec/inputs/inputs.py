@@ -1,7 +1,6 @@
 """All the inputs of one job."""
 
 import contextlib
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,20 +9,27 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from swayrec.errors import InputError
+from swayrec.failures import unreadable_file
+from swayrec.feedback import Feedback, Scale
 from swayrec.inputs import schemas
 from swayrec.inputs.columns import Columns, matches, refuse_misspelt
 from swayrec.inputs.formats.memory import read_frame
 from swayrec.inputs.input import Input, Mark, NotAppendOnly
 from swayrec.inputs.members import read_groups
+from swayrec.inputs.ratings import with_feedback
 from swayrec.inputs.reading import Reading
 from swayrec.inputs.snapshot import Snapshot, Untracked, take_snapshot
 from swayrec.inputs.table import Table, fold
+from swayrec.inputs.usual_names import find_usual
 from swayrec.inputs.viewing_log import split_log
+from swayrec.settings import Settings
 from swayrec.settings.context import Context
 from swayrec.settings.inputs import InputSettings, Source
+from swayrec.settings.model import Preferences
 from swayrec.settings.section import suggest
 
 IN_LOG = ("choices", "group_choices")
+EVENTS = (*IN_LOG, "log", "test")
 
 
 class Inputs:
@@ -37,8 +43,13 @@ class Inputs:
         attributes: Sequence[str],
         frames: Mapping[str, Any] | None = None,
         min_weight: float = 0.0,
+        preferences: Preferences | None = None,
     ) -> None:
-        """`min_weight` only keeps a passing viewer in `log` out of the group; no row is dropped for it."""
+        """`min_weight` only keeps a passing viewer in `log` out of the group; no row is dropped for it.
+
+        `preferences` says whether weights are ratings.
+        """
+        self._preferences = preferences or Preferences()
         self._spark, self._sources, self._context = spark, sources, context
         self._attributes, self._min_weight = attributes, min_weight
         self._frames = {name: frame for name, frame in (frames or {}).items() if frame is not None}
@@ -46,6 +57,21 @@ class Inputs:
             raise InputError(f"there is no input {name!r}. {suggest(name, list(schemas.OUR_COLUMNS))}")
         self._stored: dict[str, tuple[Snapshot, Table]] = {}
         self._opened: dict[str, Input] = {}
+        self._usual: dict[str, tuple[dict[str, str], list[str]]] = {}
+
+    @staticmethod
+    def for_learning(
+        spark: SparkSession, settings: Settings, attributes: Sequence[str], frames: Mapping[str, Any]
+    ) -> "Inputs":
+        return Inputs(
+            spark,
+            settings.inputs,
+            settings.context,
+            attributes,
+            frames,
+            settings.min_weight,
+            settings.preferences,
+        )
 
     def has(self, name: str) -> bool:
         source = self._source(name)
@@ -61,10 +87,13 @@ class Inputs:
                     self._opened[name] = replace(self._read(name, table), mark=snapshot.mark)
         return self._opened.get(name)
 
-    def appended_since(self, name: str, mark: Mark | None) -> Input:
-        """Only the rows appended since `mark`, under the mark of the whole input as it is now."""
+    def appended_since(self, name: str, mark: Mark | None, earlier: Feedback | None = None) -> Input:
+        """Only the rows appended since `mark`, under the mark of the whole input as it is now.
+
+        Their weights are judged together with those of the `earlier` rows.
+        """
         if self._is_in_log(name):
-            return split_log(self.appended_since("log", mark), self._min_weight)[name]
+            return split_log(self.appended_since("log", mark, earlier), self._min_weight)[name]
         if not self.has(name):
             raise NotAppendOnly(f"inputs.{name} is no longer given.")
         with _located(self._label(name)):
@@ -75,7 +104,7 @@ class Inputs:
             if added and name in ("log", "groups"):
                 raise NotAppendOnly("its new rows may add members to a group that was read before.")
             table = whole.without_rows().followed_by(added) if added else whole.without_rows()
-            return replace(self._read(name, table), mark=snapshot.mark)
+            return replace(self._read(name, table, earlier=earlier), mark=snapshot.mark)
 
     def requests_from(self, frame: Any) -> Input:
         label = Source().label("requests")
@@ -116,17 +145,48 @@ class Inputs:
         return self._stored[name]
 
     def _read(
-        self, name: str, table: Table, label: str = "", mapping: Mapping[str, str | None] | None = None
+        self,
+        name: str,
+        table: Table,
+        label: str = "",
+        mapping: Mapping[str, str | None] | None = None,
+        earlier: Feedback | None = None,
     ) -> Input:
-        source = self._source(name)
         if mapping is None:
-            # A frame that already has our name for a column needs no mapping of it.
-            is_ours = set(table.names) if name in self._frames else set()
-            mapping = {
-                ours: theirs
-                for ours, theirs in source.columns.items()
-                if ours not in is_ours or not theirs or matches(theirs, table.names)
-            }
+            mapping = self._mapping(name, table)
+        usual, doubts = self._usual_columns(name, mapping)
+        opened = self._read_rows(name, self._reading(name, table, {**mapping, **usual}, label))
+        if name not in EVENTS:
+            return opened
+        opened = replace(opened, feedback=opened.feedback.model_copy(update={"doubts": doubts}))
+        wanted = self._preferences
+        kind = wanted.feedback
+        if kind == "auto" and (wanted.rating_scale or wanted.model == "camf") and name in ("choices", "log"):
+            kind = "ratings"
+        scale = wanted.rating_scale and Scale(*wanted.rating_scale)
+        return with_feedback(opened, kind, scale, earlier.rows_by_weight if earlier else {})
+
+    def _mapping(self, name: str, table: Table) -> dict[str, str | None]:
+        """A frame that already has our name for a column needs no mapping of it."""
+        is_ours = set(table.names) if name in self._frames else set()
+        return {
+            ours: theirs
+            for ours, theirs in self._source(name).columns.items()
+            if ours not in is_ours or not theirs or matches(theirs, table.names)
+        }
+
+    def _usual_columns(
+        self, name: str, mapping: Mapping[str, str | None]
+    ) -> tuple[dict[str, str], list[str]]:
+        """Judged on the whole log, so that its new rows are read as its old ones were."""
+        if name in EVENTS and name not in self._usual:
+            whole = self._open(name)[1]
+            self._usual[name] = find_usual(lambda added: self._reading(name, whole, {**mapping, **added}))
+        return self._usual.get(name, ({}, []))
+
+    def _reading(
+        self, name: str, table: Table, mapping: Mapping[str, str | None], label: str = ""
+    ) -> Reading:
         # A dimension that comes from the time must not take the time's column for its own.
         dimensions = self._context.dimensions
         features = [
@@ -135,8 +195,9 @@ class Inputs:
             if feature in table.names or feature not in dimensions or dimensions[feature].is_column
         ]
         columns = Columns(table.names, mapping, schemas.OUR_COLUMNS[name], features)
-        reading = Reading(label or self._label(name), table, columns, source, self._context)
+        return Reading(label or self._label(name), table, columns, self._source(name), self._context)
 
+    def _read_rows(self, name: str, reading: Reading) -> Input:
         def groups() -> Input | None:
             return self.get("groups")
 
@@ -165,13 +226,13 @@ def _located(label: str) -> Iterator[None]:
             error.args = (f"{label}: {error}",)
         raise
     except PySparkException as error:
-        cause = str(error).partition("\n")[0]
-        if "TIMESTAMP(NANOS" in cause:
+        cause = unreadable_file(error) or str(error).partition("\n")[0]
+        if "TIMESTAMP(NANOS" in str(error):
             cause = (
                 'Its times are in nanoseconds. From pandas, write  to_parquet(..., coerce_timestamps="us")'
             )
         raise InputError(f"{label}: Spark cannot read it. {cause}") from error
     except Exception as error:  # Py4J passes on a damaged file's error without a type of Spark's
-        if not (damage := re.search(r"\[FAILED_READ_FILE.*", str(error))):
+        if not (damage := unreadable_file(error)):
             raise
-        raise InputError(f"{label}: Spark cannot read it. {damage[0]}") from error
+        raise InputError(f"{label}: {damage}") from error

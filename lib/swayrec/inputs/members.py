@@ -15,6 +15,11 @@ TOO_LARGE = f"a group of more than {limits.GROUP_SIZE:,} members"
 SIZE_REMEDY = "That is the limit. Check that one placeholder id does not stand for many groups or choices."
 
 
+def group_key(members: Column) -> Column:
+    """A group is its set of members, whatever their order and the type of their ids."""
+    return F.xxhash64(F.array_sort(members.cast("array<string>")))
+
+
 def is_too_large(members: Column) -> Column:
     return F.array_size(members) > limits.GROUP_SIZE
 

@@ -1,6 +1,6 @@
 """Build one input column by column, noting for each what would make a row bad."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
@@ -15,6 +15,8 @@ from swayrec.inputs.table import Table, fold
 from swayrec.settings.context import Context
 from swayrec.settings.inputs import Source
 
+THUMBS = dict.fromkeys(["up", "thumbs up", "like", "liked", "true", "👍"], 1)
+THUMBS |= dict.fromkeys(["down", "thumbs down", "dislike", "disliked", "false", "👎"], 0)
 NOT_FINITE = r"(?i)^[+-]?(nan|inf|infinity)$"
 
 
@@ -137,25 +139,34 @@ class Reading:
             )
         return value
 
-    def number(self, name: str) -> Column:
+    def weight(self) -> Column:
+        """Null for an empty cell, which is wrong for an amount and not for a rating."""
+        return self.number("weight", required=False, words=THUMBS)
+
+    def number(self, name: str, required: bool = True, words: Mapping[str, int] | None = None) -> Column:
         position = self.columns.require(name)
         cell, kind = self.cell(position)
         if isinstance(kind, T.StringType):
-            value = self._written_number(name, F.trim(cell), fold(self.table.names[position]))
+            value = self._written_number(name, F.trim(cell), fold(self.table.names[position]), words or {})
         elif isinstance(kind, T.DayTimeIntervalType):
             value = self.add(name, cell.cast("interval second").cast("decimal(20,6)").cast("double"))
         elif isinstance(kind, T.NumericType | T.BooleanType):
             value = self.add(name, cell.cast("double"))
         else:
             raise self._wrong_type(position, "numbers")
-        self.reject(value.isNull(), f"no {name}")
+        if required:
+            self.reject(value.isNull(), f"no {name}")
         if not isinstance(kind, T.IntegralType):
             self.reject(F.abs(value) >= float("inf"), f"{name} is NaN or infinite")  # Spark sorts NaN last
         return value
 
-    def _written_number(self, name: str, text: Column, theirs: str) -> Column:
+    def _written_number(self, name: str, text: Column, theirs: str, words: Mapping[str, int]) -> Column:
         decimal = self.source.decimal or numbers.decimal_mark(self.table.samples.get(theirs, ()))
-        value = self.add(name, numbers.as_number(text, decimal))
+        value = numbers.as_number(text, decimal)
+        if words:
+            meanings = F.create_map(*(F.lit(part) for pair in words.items() for part in pair))
+            value = F.coalesce(value, F.try_element_at(meanings, F.translate(F.lower(text), "_-", "  ")))
+        value = self.add(name, value)
         if decimal is None:
             self.stop(
                 numbers.is_ambiguous(text, self.table.separator),

@@ -5,8 +5,12 @@ from dataclasses import replace
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
+from swayrec.errors import InputError
+from swayrec.feedback import Feedback
 from swayrec.inputs.cells.ids import as_label
+from swayrec.inputs.columns import matches
 from swayrec.inputs.input import Input
 from swayrec.inputs.members import read_members
 from swayrec.inputs.reading import Reading
@@ -24,6 +28,13 @@ OUR_COLUMNS = {
     "requests": ("request_id", "members", "group_id", "user_id", "time", "until", "candidates", "exclude"),
     "users": ("user_id",),
 }
+_TEXTS = ("string", "array<string>")
+# Three numbers or more, one of them with more decimals than a version or a price has.
+_WRITTEN_VECTOR = (
+    r"^(?=[^a-df-zA-DF-Z]*?\.\d{3})\[?\s*(?:-?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?[\s,;|\]]+){2}-?\d+\."
+)
+_VECTOR_REMEDY = "An attribute holds labels, such as genres. Take it out of preferences.attributes."
+
 Groups = Callable[[], Input | None]
 
 
@@ -82,12 +93,38 @@ def read_items(reading: Reading, attributes: Sequence[str]) -> Input:
         if name == "item_id":
             values = F.array(item_id.cast("string"))
         else:
+            _refuse_vectors(reading, name)
             values = reading.values(
                 reading.columns.require(name), lambda cell, kind: F.trim(as_label(cell, kind))
             )
         present = F.coalesce(F.array_except(values, absent), F.array())
         reading.limit_list(reading.add(f"attribute_{index}", present), name)
+    _title(reading)
     return reading.finish()
+
+
+def _refuse_vectors(reading: Reading, name: str) -> None:
+    """Each number of an embedding would become a tag that no other item has."""
+    position = reading.columns.require(name)
+    kind = reading.table.types[position]
+    is_list = isinstance(kind, T.ArrayType)
+    value = kind.elementType if isinstance(kind, T.ArrayType) else kind
+    reason, remedy = f"attribute {name!r} holds a vector of numbers", _VECTOR_REMEDY
+    if isinstance(kind, T.UserDefinedType) or (is_list and isinstance(value, T.FloatType | T.DoubleType)):
+        raise InputError(f"{reason}. {remedy}")
+    if isinstance(value, T.StringType):
+        text = F.array_join(f"c{position}", " ") if is_list else F.col(f"c{position}")
+        reading.stop(text.rlike(_WRITTEN_VECTOR), reason, remedy)
+
+
+def _title(reading: Reading) -> None:
+    """For explanations. It is a list, as attributes are, since an item may have several rows."""
+    columns = reading.columns
+    found = [columns.find("title")] if columns.is_mapped("title") else matches("title", columns.names)
+    for position in (found or matches("name", columns.names))[:1]:
+        if position is not None and reading.table.types[position].simpleString() in _TEXTS:
+            cell, kind = reading.cell(position, may_be_list=True)
+            reading.add("title", F.array_compact(cell if isinstance(kind, T.ArrayType) else F.array(cell)))
 
 
 def read_availability(reading: Reading) -> Input:
@@ -138,7 +175,7 @@ def _finish_event(reading: Reading, needs_context: bool) -> Input:
         reading.reject(seconds.isNull(), "no start or end")
         reading.reject(seconds < 0, "end is before start")
     elif has("weight"):
-        reading.reject(reading.number("weight") < 0, "weight is negative")
+        reading.weight()
     else:
         reading.add("weight", F.lit(1.0))
 
@@ -150,7 +187,12 @@ def _finish_event(reading: Reading, needs_context: bool) -> Input:
                 raise reading.columns.missing(name, why=", which is a dimension of the context")
             raise reading.columns.missing("time", why=f", which the dimension {name!r} comes from")
         _context(reading, index, name)
-    return replace(reading.finish(), has_weights=is_span or has("weight"))
+    name_of = reading.columns.name_of
+    feedback = Feedback(
+        time=name_of("time" if has("time") else "start") if has_time else None,
+        weight=f"seconds to {name_of('end')}" if is_span else name_of("weight") if has("weight") else None,
+    )
+    return replace(reading.finish(), feedback=feedback)
 
 
 def _context(reading: Reading, index: int, name: str) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -12,7 +13,7 @@ from pyspark.sql import functions as F
 from swayrec.errors import InputError
 from swayrec.inputs.formats.delimited import read_delimited
 from swayrec.inputs.formats.delta import DeltaSnapshot, sql_name
-from swayrec.inputs.formats.files import File, is_local, list_files, literal_paths, reader_under
+from swayrec.inputs.formats.files import File, hollow_files, is_local, list_files, literal_paths, reader_under
 from swayrec.inputs.formats.json_lines import read_json
 from swayrec.inputs.formats.xmltv import read_xmltv
 from swayrec.inputs.input import Mark, NotAppendOnly
@@ -66,7 +67,7 @@ class FilesSnapshot:
         return {"files": [list(file) for file in self.files]}
 
     def read(self) -> Table:
-        return self._read(self.files)
+        return self._read(self._filled or self.files)
 
     def read_since(self, mark: Mark) -> Table | None:
         if "files" not in mark:
@@ -74,8 +75,14 @@ class FilesSnapshot:
         before = {File(*file) for file in mark["files"]}
         if changed := before.difference(self.files):
             raise NotAppendOnly(f"{min(changed).path} was changed or removed. Add new rows as new files.")
-        added = [file for file in self.files if file not in before]
+        added = [file for file in self._filled if file not in before]
         return self._read(added) if added else None
+
+    @cached_property
+    def _filled(self) -> list[File]:
+        """A quiet day's file has no rows, and often other columns or types than the rest."""
+        hollow = hollow_files(self.spark, self.files, self.source.format or _format_of(self.files))
+        return [file for file in self.files if file not in hollow]
 
     def _read(self, files: Sequence[File]) -> Table:
         match self.source.format or _format_of(files):

@@ -16,7 +16,9 @@ def split_log(log: Input, min_weight: float) -> dict[str, Input]:
     """
     setting = [name for name in log.judged.columns if name == "time" or name.startswith("context_")]
     is_good, weight, members = F.col("problem").isNull(), F.col("weight"), F.col("members")
-    is_shared = F.col("choice_id").isNotNull() & (~is_good | ((weight > 0) & (weight >= min_weight)))
+    are_ratings = log.feedback.scale is not None
+    counts = F.lit(True) if are_ratings else (weight > 0) & (weight >= min_weight)
+    is_shared = F.col("choice_id").isNotNull() & (~is_good | counts)
     is_untimed = F.col("time").isNull() if "time" in setting else F.lit(False)
     verdict = F.struct("problem", "source", "row")
 
@@ -25,7 +27,7 @@ def split_log(log: Input, min_weight: float) -> dict[str, Input]:
         .groupBy("choice_id", "item_id")
         .agg(
             F.sort_array(F.collect_set(F.when(is_good, F.col("user_id")))).alias("members"),
-            F.sum(F.when(is_good, weight)).alias("weight"),
+            (F.avg if are_ratings else F.sum)(F.when(is_good, weight)).alias("weight"),
             F.min(F.when(is_good, F.struct(is_untimed.alias("is_untimed"), *setting))).alias("first"),
             F.collect_list(F.when(~is_good, verdict)).alias("bad"),
             F.count("*").alias("row_count"),
@@ -42,7 +44,7 @@ def split_log(log: Input, min_weight: float) -> dict[str, Input]:
         "members",
         "item_id",
         *[f"first.{name}" for name in setting],
-        F.try_divide(weight, F.size(members)).alias("weight"),
+        (weight if are_ratings else F.try_divide(weight, F.size(members))).alias("weight"),
         "row_count",
         F.inline(verdicts),
     )

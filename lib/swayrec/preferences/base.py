@@ -8,12 +8,16 @@ from scipy.sparse import csr_array, eye_array
 
 from swayrec.compiled import Array
 from swayrec.contexts import UNIVERSAL, Contexts
+from swayrec.feedback import Scale
 from swayrec.items.book import ItemBook
 from swayrec.items.vocabulary import Vocabulary
 from swayrec.profiles import Profiles
 from swayrec.settings.model import Preferences
 
 NOWHERE = -1  # a context that nothing is stored under
+# What a part of a score is owed to: an item that a member chose, their taste for an attribute value, their taste
+# in a way that has no name, what everyone makes of the item, or nothing that tells one item from another.
+BY_ITEM, BY_VALUE, BY_TASTE, BY_EVERYONE, BY_NOTHING = range(5)
 
 
 class PreferenceModel:
@@ -36,6 +40,20 @@ class PreferenceModel:
     @property
     def width(self) -> int:
         return len(self.vocabulary)
+
+    @property
+    def scale(self) -> Scale | None:
+        """Of the ratings that it learned from, if it did. A row's weight is then its liking, from -1 to 1."""
+        return Scale(*self.learned["scale"].tolist()) if "scale" in self.learned else None
+
+    @property
+    def misery_floor(self) -> float | None:
+        """The score under which a user is expected to dislike an item."""
+        return 0.0 if self.scale else None
+
+    def caution(self, codes: Array) -> Array | None:
+        """Where a score is a predicted rating less a margin for its uncertainty, each item's margin."""
+        return None
 
     @property
     def sums_width(self) -> int:
@@ -108,6 +126,21 @@ class PreferenceModel:
     def feature_values(self) -> csr_array:
         """[width, vocabulary]: the attribute values that each feature stands for."""
         return eye_array(self.width, len(self.vocabulary), format="csr")
+
+    @property
+    def feature_roles(self) -> Array | None:
+        """What each feature's part of a score is owed to. By default: the item or the values that it stands for."""
+        return None
+
+    @property
+    def feature_items(self) -> Array | None:
+        """For each feature whose role is BY_ITEM, the item's code in the book. Goes with `feature_roles`."""
+        return None
+
+    @property
+    def usual_score(self) -> float:
+        """The part of a score BY_EVERYONE that says nothing for the item."""
+        return 0.0
 
     @property
     def effect_threshold(self) -> float:

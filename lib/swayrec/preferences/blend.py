@@ -10,18 +10,22 @@ from swayrec.compiled import Array, kernel
 from swayrec.contexts import UNIVERSAL
 from swayrec.items.book import ItemBook
 from swayrec.items.vocabulary import OWN
-from swayrec.preferences.base import NOWHERE, PreferenceModel
+from swayrec.preferences.base import BY_EVERYONE, BY_ITEM, BY_VALUE, NOWHERE, PreferenceModel
 from swayrec.profiles import EVIDENCE, SOLO_ROWS, Profiles
 from swayrec.ranking.sparse import Sparse, owners, scale_rows, starts_of
 
 LOGS = ("solo", "group")
 LINKS = ("near", "ridge", "factors")
 CONTEXT_PRIOR_ROWS = 10.0
+_FOR_DISLIKES = 0.2  # the weight of "popularity for dislikes", beside mixing weights that sum to 1
 _DAY = 86_400e6
 
 
 class Blend(PreferenceModel):
-    """Features: for each log, the book's items and then the attribute values; last, a constant.
+    """Features: for each log, the book's items and then the attribute values; then a constant.
+
+    With ratings there is one more: the share of the user's ratings that are dislikes. Those say what to avoid and
+    not what to offer, so popularity takes their place.
 
     A profile holds the user's shares of each, and the mixing weights lie in the items' vectors.
     """
@@ -39,11 +43,29 @@ class Blend(PreferenceModel):
 
     @property
     def width(self) -> int:
-        return len(LOGS) * self._log_width + 1
+        return len(LOGS) * self._log_width + len(self._general)
+
+    @property
+    def _general(self) -> tuple[str, ...]:
+        """The components that stand for no item or value, with a feature each."""
+        return ("popularity", "popularity for dislikes") if self.scale else ("popularity",)
 
     @property
     def fine_features(self) -> Array:
+        if self.scale:  # a dislike is a negative entry
+            return super().fine_features
         return np.append(np.tile(np.arange(self._log_width) < self._items, len(LOGS)), False)
+
+    @property
+    def feature_roles(self) -> Array:
+        roles = np.where(self.feature_items >= 0, BY_ITEM, BY_VALUE)
+        roles[-len(self._general) :] = BY_EVERYONE
+        return roles
+
+    @property
+    def feature_items(self) -> Array:
+        one_log = np.append(np.arange(self._items), np.full(len(self.vocabulary), -1))
+        return np.append(np.tile(one_log, len(LOGS)), [-1] * len(self._general))
 
     @property
     def sway_power(self) -> float:
@@ -73,6 +95,11 @@ class Blend(PreferenceModel):
         first = LOGS.index(log) * self._log_width + (self._items if items is None else 0)
         return csr_array((matrix.data, matrix.indices + first, matrix.indptr), (matrix.shape[0], self.width))
 
+    def _on_general(self, name: str, values: Array) -> csr_array:
+        """A row for each value, which holds it on that one feature."""
+        features = np.full(len(values), len(LOGS) * self._log_width + self._general.index(name))
+        return csr_array((values, features, np.arange(len(values) + 1)), (len(values), self.width))
+
     def components(self, values: csr_array, codes: Array, wanted: list[str]) -> list[csr_array]:
         """The items' vectors for each of the `wanted` components alone, named as in `component_names`."""
         shares, learned, known = self.shares_of_values(values), self.learned, codes >= 0
@@ -83,8 +110,8 @@ class Blend(PreferenceModel):
 
         def component(name: str) -> csr_array:
             log, _, route = name.partition(" ")
-            if name == "popularity":
-                return csr_array((rates, np.full(len(codes), self.width - 1), np.arange(len(codes) + 1)))
+            if name in self._general:
+                return self._on_general(name, rates)
             if route == "item":
                 return self._in_log(log, seen)
             if route in LINKS:
@@ -111,6 +138,10 @@ class Blend(PreferenceModel):
         total = csr_array((len(codes), self.width))
         for name, weight in zip(self.learned["components"].tolist(), self.learned["mix"], strict=True):
             total += weight * self.components(values, codes, [name])[0]
+        if "disfavour" in self.learned:
+            total += _FOR_DISLIKES * self.components(values, codes, [self._general[-1]])[0]
+            total = csr_array(diags_array(np.append(self.learned["approval"], 1)[codes]) @ total)
+            total -= self._on_general("popularity", np.append(self.learned["disfavour"], 0)[codes])
         return total
 
     def taste(self, values: csr_array) -> dict[str, csr_array]:
@@ -124,7 +155,7 @@ class Blend(PreferenceModel):
         )
 
     def row_weights(self, weights: Array, times: Array) -> Array:
-        weights = np.log1p(weights)
+        weights = np.copysign(np.log1p(abs(weights)), weights)
         if half_life := self.settings.blend.half_life_days:
             ages = np.where(times > -(2**62), (self.learned["latest"] - times.astype(float)) / _DAY, 0)
             weights *= 0.5 ** np.clip(ages / half_life, 0, 200)
@@ -152,7 +183,12 @@ class Blend(PreferenceModel):
             parts[:, singles] *= 1 - parts[:, -1:]
         parts[:, 0] = 1 - parts[:, 1:].sum(axis=1)
         starts, features, shares = _mix_levels(profiles.sum_rows, rows, parts, self._items, self._log_width)
-        return csr_array((shares, features, starts), (len(users), self.width))
+        composed = csr_array((shares, features, starts), (len(users), self.width))
+        if not self.scale:
+            return composed
+        is_item = (features < len(LOGS) * self._log_width) & (features % self._log_width < self._items)
+        disliked = np.bincount(owners(starts), np.maximum(-shares, 0) * is_item, len(users))
+        return composed + self._on_general(self._general[-1], disliked)
 
     def lift_vectors(self, values: csr_array, codes: Array, vectors: csr_array) -> csr_array:
         """Solo taste only, and no links: both of the others were learned from the very choice being judged."""
@@ -170,7 +206,9 @@ class Blend(PreferenceModel):
     def _feature_values(self) -> csr_array:
         values = csr_array(diags_array((self.vocabulary.attribute != OWN) * 1.0))
         values.eliminate_zeros()
-        items, constant = (csr_array((rows, len(self.vocabulary))) for rows in (self._items, 1))
+        items, constant = (
+            csr_array((rows, len(self.vocabulary))) for rows in (self._items, len(self._general))
+        )
         return vstack([items, values, items, values, constant], format="csr")
 
     def feature_values(self) -> csr_array:
@@ -179,8 +217,10 @@ class Blend(PreferenceModel):
     def name_other_features(self, names: pa.Table, book: ItemBook) -> pa.Table:
         items = pa.table({"attribute": pa.repeat("item_id", len(book)), "value": book.keys})
         one_log = pa.concat_tables([items, names.slice(len(book), len(self.vocabulary))])
-        named = pa.concat_tables([one_log, one_log, pa.table({"attribute": ["popularity"], "value": [""]})])
-        logs = pa.array([*LOGS, None]).take(np.arange(self.width) // self._log_width)
+        named = pa.concat_tables(
+            [one_log, one_log, pa.table({"attribute": self._general, "value": [""] * len(self._general)})]
+        )
+        logs = pa.array([*LOGS, None]).take(np.minimum(np.arange(self.width) // self._log_width, len(LOGS)))
         return named.append_column("log", logs)
 
 
@@ -198,14 +238,14 @@ def _mix_levels(sums: Sparse, rows: Array, parts: Array, items: int, log_width: 
             solo, group = 1e-300, 1e-300
             for at in range(first, last):
                 feature = sums.features[at]
-                solo += sums.values[at] if feature < items else 0.0
-                group += sums.values[at] if log_width <= feature < log_width + items else 0.0
+                solo += abs(sums.values[at]) if feature < items else 0.0
+                group += abs(sums.values[at]) if log_width <= feature < log_width + items else 0.0
             scales[0], scales[1] = parts[profile, level, 0] / solo, parts[profile, level, 1] / group
             for at in range(first, last):
                 feature = sums.features[at]
                 share = sums.values[at] * scales[np.int64(feature >= log_width)]
                 features[end] = feature
-                end += dense[feature] == 0 and share > 0
+                end += dense[feature] == 0 and share != 0
                 dense[feature] += share
         for at in range(starts[profile], end):
             shares[at], dense[features[at]] = dense[features[at]], 0.0

@@ -5,17 +5,22 @@ from scipy.sparse import coo_array, csr_array
 
 from swayrec.compiled import Array, kernel
 from swayrec.ranking.order import drain, push, wanted
-from swayrec.ranking.sparse import Ragged, scale_rows
+from swayrec.ranking.sparse import Sparse, owners, scale_rows
 
 NEIGHBOURS = 100
 MOST_LINKS = 4_000_000  # of one kind; a larger catalogue gets fewer neighbours an item
 HEAD = 2000  # the commonest items, for which a dense model is affordable
+LARGEST_BASKET = 5000  # the work on one user grows with the square of their items
 _RIDGE, _FACTORS = 10.0, 64
 _MOST_VISITS = 200_000  # for one item's neighbours; past it, its baskets are sampled
 
 
 def learn_links(baskets: csr_array, kinds: set[str]) -> dict[str, Array]:
-    """For each kind, a sparse matrix [to item, from item] whose columns sum to 1. `baskets` is [users, items]."""
+    """For each kind, a sparse matrix [to item, from item] whose columns sum to 1.
+
+    `baskets` is [users, items]: 1 for a choice, and the liking for a rating.
+    """
+    baskets = _bounded(baskets)
     items, holders = baskets.shape[1], np.bincount(baskets.indices, minlength=baskets.shape[1])
     weights = np.maximum(np.diff(baskets.indptr), 1) ** -0.5
     links = dict.fromkeys(kinds, (holders[:0], np.zeros((0, 1), int), np.zeros((0, 1))))
@@ -24,7 +29,7 @@ def learn_links(baskets: csr_array, kinds: set[str]) -> dict[str, Array]:
             baskets.tocsc(),
             min(NEIGHBOURS, max(3, MOST_LINKS // max(1, int(np.count_nonzero(holders))))),
         )
-        ragged = Ragged.of(baskets.indptr, baskets.indices), Ragged.of(by_item.indptr, by_item.indices)
+        ragged = Sparse.of(baskets), Sparse.of(by_item)
         links["near"] = _nearest(
             *ragged, weights, np.maximum(holders, 1) ** -0.5, np.flatnonzero(holders), neighbours
         )
@@ -44,6 +49,17 @@ def learn_links(baskets: csr_array, kinds: set[str]) -> dict[str, Array]:
             f"{kind}_starts": matrix.indptr,
         }
     return learned
+
+
+def _bounded(baskets: csr_array) -> csr_array:
+    """With only a sample of each basket that is past the limit, and no entry of 0."""
+    sizes = np.diff(baskets.indptr)
+    if sizes.max(initial=0) <= LARGEST_BASKET and baskets.data.all():
+        return baskets
+    baskets, draws = baskets.copy(), np.random.default_rng(0).random(baskets.nnz)
+    baskets.data[draws * sizes[owners(baskets.indptr)] > LARGEST_BASKET] = 0
+    baskets.eliminate_zeros()
+    return baskets
 
 
 def _head_links(weighted: csr_array, head: Array, kinds: set[str]) -> dict[str, tuple[Array, Array, Array]]:
@@ -67,19 +83,23 @@ def _head_links(weighted: csr_array, head: Array, kinds: set[str]) -> dict[str, 
 
 @kernel
 def _nearest(
-    baskets: Ragged, holders: Ragged, weights: Array, damping: Array, sources: Array, neighbours: int
+    baskets: Sparse, holders: Sparse, weights: Array, damping: Array, sources: Array, neighbours: int
 ) -> tuple[Array, Array, Array]:
     """For each source, the items that share most baskets with it: [sources, neighbours] items and strengths."""
     targets, strengths = np.zeros((len(sources), neighbours), np.int32), np.zeros((len(sources), neighbours))
     together, met = np.zeros(len(damping)), np.empty(len(damping) + 1, np.int32)
-    heap = np.empty((neighbours, 3))
+    heap, last_source = np.empty((neighbours, 3)), np.full(len(damping), -1, np.int32)
     for row, source in enumerate(sources):
         count, visits, size = 0, 0, 0
-        for basket in holders.values[holders.starts[source] : holders.starts[source + 1]]:
-            for item in baskets.values[baskets.starts[basket] : baskets.starts[basket + 1]]:
+        for holding in range(holders.starts[source], holders.starts[source + 1]):
+            basket = holders.features[holding]
+            weight = weights[basket] * holders.values[holding]
+            for at in range(np.uint64(baskets.starts[basket]), np.uint64(baskets.starts[basket + 1])):
+                item = np.uint32(baskets.features[at])
                 met[count] = item
-                count += together[item] == 0
-                together[item] += weights[basket]
+                count += last_source[item] != source
+                last_source[item] = source
+                together[item] += weight * baskets.values[at]
             visits += baskets.starts[basket + 1] - baskets.starts[basket]
             if visits > _MOST_VISITS:  # baskets come in hash order, so these were a fair sample
                 break

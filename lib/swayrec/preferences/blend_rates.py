@@ -11,6 +11,7 @@ from swayrec.contexts import Contexts
 from swayrec.ranking.windows import EVER, Windows
 
 PRIOR_ROWS = 10.0
+_APPROVAL_POWER = 3
 _MOST_CELLS = 8_000_000
 
 
@@ -53,8 +54,8 @@ def learn_rates(exposure: Array, shares: list[csr_array], values: int, restricte
     """From `count_exposure`, and each attribute's `shares` [book, values]."""
     by_context = exposure[0], np.maximum(*exposure)  # a choice shows that its item could be had
     chosen, exposed = (counts.sum(axis=0) for counts in by_context)
-    total = chosen.sum()
-    base_rate = total / exposed.sum()
+    total = chosen.sum() or 1.0  # every rating may be a dislike
+    base_rate = total / max(exposed.sum(), total)
     prior, log_ratio = _fit_attributes(np.full(len(chosen), base_rate), chosen, exposed, shares, values)
     # An item gets no credit for being on at the hours when its kind is popular.
     expected = sum(
@@ -68,6 +69,20 @@ def learn_rates(exposure: Array, shares: list[csr_array], values: int, restricte
         "seen": total / (exposed + PRIOR_ROWS / (prior * boost)) if restricted else np.ones(len(chosen)),
         "lift": total / (sum((held.T @ chosen for held in shares), np.zeros(values)) + PRIOR_ROWS),
     }
+
+
+def learn_dislikes(likes: Array, dislikes: Array) -> dict[str, Array]:
+    """What everyone's low ratings do to an item, from the sums of its likings above and below 0.
+
+    `approval` scales its scores: a power of its shrunk share of likes over the usual share. `disfavour` is
+    taken off them: its dislikes beyond its likes, as a share of all ratings.
+    """
+    if not dislikes.any():
+        return {}
+    total = likes.sum() + dislikes.sum()
+    usual = max(likes.sum(), 1) / max(total, 1)
+    approval = (likes + PRIOR_ROWS * usual) / (likes + dislikes + PRIOR_ROWS) / usual
+    return {"approval": approval**_APPROVAL_POWER, "disfavour": np.maximum(dislikes - likes, 0) / total}
 
 
 def _fit_attributes(

@@ -8,10 +8,12 @@ from scipy.sparse import csr_array
 
 from swayrec.compiled import Array
 from swayrec.contexts import UNIVERSAL
+from swayrec.feedback import NEUTRAL
 from swayrec.items.book import ItemBook
-from swayrec.preferences.base import PreferenceModel
-from swayrec.preferences.camf_trained import Trained
+from swayrec.preferences.base import BY_EVERYONE, BY_NOTHING, BY_TASTE, PreferenceModel
+from swayrec.preferences.camf_trained import RatingRows, Trained
 from swayrec.profiles import Profiles
+from swayrec.ranking.sparse import incidence
 from swayrec.settings.camf import EFFECT_THRESHOLD
 
 _ITEM_SIDE = (
@@ -24,13 +26,17 @@ _ITEM_SIDE = (
 )
 
 
-def item_side(trained: Trained, ratings: Array) -> dict[str, Array]:
+def item_side(trained: Trained, ratings: RatingRows, caution: float) -> dict[str, Array]:
     arrays = {name: np.asarray(getattr(trained, name)) for name in _ITEM_SIDE}
     error = np.nan if trained.validation_rmse is None else trained.validation_rmse
+    shape = len(trained.item_baseline), ratings.user_count
+    raters = np.diff(incidence(ratings.item, ratings.user, shape, bool).indptr)
+    noise = ratings.rating.std(dtype=np.float64) if np.isnan(error) else error
     return arrays | {
+        "caution": caution * noise / np.sqrt(1 + np.append(raters, 0)),  # the last is for new items
         "validation_rmse": np.array(error),
         "epochs": np.array(trained.epochs),
-        "rating_range": np.ptp(ratings),
+        "rating_range": np.ptp(ratings.rating),
     }
 
 
@@ -40,10 +46,10 @@ def user_side(trained: Trained) -> Array:
 
 class Camf(PreferenceModel):
     """factors   user's terms   item's mean   one for each condition
-    item's vector:   q         1              its mean      its effects
+    item's vector:   q         1              its mean *    its effects
     profile:         v         bias+effects   1             1 where the condition holds
 
-    A user's stored sums are v, their bias, and their own effect of each condition.
+    * Less its `caution`. A user's stored sums are v, their bias, and their own effect of each condition.
     """
 
     additive = False
@@ -80,8 +86,17 @@ class Camf(PreferenceModel):
             **terms, user_factors=none, user_bias=none, user_effects=none, validation_rmse=None, epochs=0
         )
         means, effects = trained.item_terms(self.vocabulary.without_own(values), codes)
+        means = means - self.caution(codes)
         factors = trained.item_factors[codes] * (codes >= 0)[:, None]
         return csr_array(np.column_stack([factors, np.ones(len(codes)), means, effects]))
+
+    def caution(self, codes: Array) -> Array:
+        """The standard error of the item's mean rating, times the setting. A model of store format 1 has none."""
+        return self.learned["caution"][codes] if "caution" in self.learned else np.zeros(len(codes))
+
+    @property
+    def misery_floor(self) -> float | None:
+        return self.scale.rating_at(-NEUTRAL) if self.scale else None
 
     def taste(self, values: csr_array) -> dict[str, csr_array]:
         return {}
@@ -104,6 +119,16 @@ class Camf(PreferenceModel):
 
     def feature_values(self) -> csr_array:
         return csr_array((self.width, len(self.vocabulary)))
+
+    @property
+    def feature_roles(self) -> Array:
+        return np.array(
+            [*[BY_TASTE] * self._rank, BY_NOTHING, *[BY_EVERYONE] * (self.width - self._rank - 1)]
+        )
+
+    @property
+    def usual_score(self) -> float:
+        return float(self.learned["global_mean"])
 
     @property
     def effect_threshold(self) -> float:

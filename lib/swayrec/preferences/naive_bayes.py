@@ -45,6 +45,10 @@ class NaiveBayes(PreferenceModel):
         vectors.data[is_value] /= counts[cell[is_value]]
         return vectors
 
+    def row_weights(self, weights: Array, times: Array) -> Array:
+        """A share cannot be negative, so a dislike adds next to nothing. That keeps its user's smoothing."""
+        return np.maximum(weights, 1e-12)
+
     def normalise(self, sums: csr_array) -> csr_array:
         is_value, smoothing = sums.indices >= self._attributes, self.settings.smoothing
         weights, cell = self._by_attribute(sums, sums.data * is_value)

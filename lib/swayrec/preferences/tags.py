@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from swayrec.compiled import Array
 from swayrec.preferences.base import PreferenceModel
-from swayrec.ranking.sparse import scale_rows, unit_rows
+from swayrec.ranking.sparse import row_shares, unit_rows
 
 
 class Tags(PreferenceModel):
@@ -23,4 +23,4 @@ class Tags(PreferenceModel):
         )
 
     def normalise(self, sums: csr_array) -> csr_array:
-        return unit_rows(sums) if self.settings.cosine else scale_rows(sums, sums.sum(axis=1))
+        return unit_rows(sums) if self.settings.cosine else row_shares(sums)

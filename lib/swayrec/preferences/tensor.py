@@ -5,7 +5,7 @@ from scipy.sparse import csr_array, vstack
 
 from swayrec.compiled import Array
 from swayrec.preferences.base import PreferenceModel
-from swayrec.ranking.sparse import Ragged, first_equal_rows, scale_rows, starts_of
+from swayrec.ranking.sparse import Ragged, first_equal_rows, row_shares, starts_of
 
 
 class Tensor(PreferenceModel):
@@ -19,7 +19,10 @@ class Tensor(PreferenceModel):
         return len(self.learned["starts"]) - 1
 
     def feature_values(self) -> csr_array:
-        return (Ragged(**self.learned) if self.learned else Ragged.empty()).matrix(len(self.vocabulary))
+        combinations = (
+            Ragged(self.learned["starts"], self.learned["values"]) if self.learned else Ragged.empty()
+        )
+        return combinations.matrix(len(self.vocabulary))
 
     def vectors(self, values: csr_array, codes: Array) -> csr_array:
         combination = first_equal_rows(vstack([self.feature_values(), values], format="csr"))[self.width :]
@@ -27,4 +30,4 @@ class Tensor(PreferenceModel):
         return Ragged(starts_of(known), combination[known]).matrix(self.width)
 
     def normalise(self, sums: csr_array) -> csr_array:
-        return scale_rows(sums, sums.sum(axis=1))
+        return row_shares(sums)

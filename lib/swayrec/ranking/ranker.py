@@ -1,7 +1,7 @@
 """Send each request down the cheapest exact route."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -13,16 +13,17 @@ from swayrec.compiled import Array, kernel
 from swayrec.ranking.block import Caps, Lists, admit, release
 from swayrec.ranking.direct import score_block
 from swayrec.ranking.eligibility import Filters, list_eligible, most_eligible
-from swayrec.ranking.methods import MEAN, Method
+from swayrec.ranking.methods import MEAN, METHODS, Method
 from swayrec.ranking.scan import scan, scan_cost
 from swayrec.ranking.scan_index import ScanIndex
-from swayrec.ranking.scoring import Groups, Space
-from swayrec.ranking.sparse import Sparse, owners
+from swayrec.ranking.scoring import Groups, Space, alone
+from swayrec.ranking.sparse import Sparse
 from swayrec.ranking.threshold import Relevance, Twins, threshold_algorithm
 from swayrec.settings.methods import MethodParameters
 
 Stored = Callable[[], tuple[Twins, Relevance]]  # called only if some request walks the lists
 NO_CAPS = Caps(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32))
+_ANYONE = Sparse.of(csr_array([[1.0]]))  # the profile for vectors that hold popularity alone
 BLOCK_CELLS = 1 << 20
 SMALL_CATALOGUE = 2048  # below this, no shortcut pays for reading a list
 
@@ -58,7 +59,12 @@ def empty_lists(requests: int, k: int) -> Lists:
 class Ranker:
     """Top-k lists over items that are numbered in the order that breaks ties."""
 
-    def __init__(self, vectors: csr_array, factor_of: Array, popularity: Array) -> None:
+    def __init__(
+        self, vectors: csr_array, factor_of: Array, popularity: Array, baseline: Array | None = None
+    ) -> None:
+        """Strangers get `popularity` [items]. The method that ignores the members gets `baseline`, if there is one."""
+        self._scores_without_members = popularity, popularity if baseline is None else baseline
+        self._by_popularity: dict[bool, Ranker] = {}
         vectors.sort_indices()
         self.vectors, self.popularity = vectors, popularity
         self.items, width = vectors.shape
@@ -91,7 +97,39 @@ class Ranker:
         k = max(1, min(plan.k, int(most.max(initial=0))))
         ranked = Ranked(empty_lists(count, k), np.zeros(count, np.int8), np.zeros(count, np.int64))
         has_members = groups.starts[1:] > groups.starts[:-1]
-        pending = has_members.copy()
+        self._fill(ranked, has_members, groups, filters, plan, most, stored, shifts)
+        if not has_members.all():
+            anyone = alone(_ANYONE, np.zeros(count, np.int64))
+            by_mean = replace(plan, method=METHODS["avg"], search="scan")
+            self.by_popularity(plan.method)._fill(
+                ranked, ~has_members, anyone, filters, by_mean, most, None, None
+            )
+            ranked.routes[~has_members] = Route.POPULARITY
+            ranked.processed[~has_members] = ranked.lists.lengths[~has_members]
+        return ranked
+
+    def by_popularity(self, method: Method) -> "Ranker":
+        is_baseline = method.context == "none"
+        if is_baseline not in self._by_popularity:
+            scores = self._scores_without_members[is_baseline]
+            self._by_popularity[is_baseline] = Ranker(
+                csr_array(scores[:, None]), np.zeros(0, np.int32), scores
+            )
+        return self._by_popularity[is_baseline]
+
+    def _fill(
+        self,
+        ranked: Ranked,
+        wanted: Array,
+        groups: Groups,
+        filters: Filters,
+        plan: Plan,
+        most: Array,
+        stored: Stored | None,
+        shifts: Sparse | None,
+    ) -> None:
+        """Write the lists of the requests that are `wanted`."""
+        pending = wanted.copy()
         if plan.method.monotone is not None and shifts is None:
             few = min(
                 self.items - 1, self.items // 8 + 256
@@ -102,9 +140,6 @@ class Ranker:
             )
         if pending.any():
             self._score_all(groups, filters, plan, shifts, pending.nonzero()[0], most, ranked)
-        if not has_members.all():
-            self._by_popularity(filters, plan, (~has_members).nonzero()[0], most, ranked)
-        return ranked
 
     def _take_shortcuts(
         self,
@@ -166,20 +201,6 @@ class Ranker:
             block = score_block(self.space, groups, run, eligible, mixed, shifts, ascending=True)
             _copy(plan.method.rank(block, plan.k, plan.caps, plan.parameters), run, ranked.lists)
             ranked.routes[run], ranked.processed[run] = Route.SCAN, np.diff(eligible.starts)
-
-    def _by_popularity(
-        self, filters: Filters, plan: Plan, requests: Array, most: Array, ranked: Ranked
-    ) -> None:
-        limit = self.items if len(plan.caps.starts) else plan.k
-        for run in runs(requests, np.full(len(requests), min(limit, most.max()))):
-            eligible = list_eligible(filters, run, most, self.items, limit)
-            lengths, owner = np.diff(eligible.starts), owners(eligible.starts)
-            lists = empty_lists(len(run), lengths.max())
-            places = owner, np.arange(len(owner)) - eligible.starts[owner]
-            lists.items[places], lists.scores[places] = eligible.values, self.popularity[eligible.values]
-            lists.lengths[:] = lengths
-            _copy(lists, run, ranked.lists, plan.caps)
-        ranked.routes[requests], ranked.processed[requests] = Route.POPULARITY, ranked.lists.lengths[requests]
 
 
 def runs(requests: Array, cells: Array, most: int = BLOCK_CELLS) -> list[Array]:

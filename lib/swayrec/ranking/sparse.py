@@ -82,6 +82,12 @@ def scale_rows(matrix: csr_array, divisors: Array) -> csr_array:
     return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
+def row_shares(matrix: csr_array) -> csr_array:
+    """Each row over the sum of its entries' sizes."""
+    sizes = csr_array((np.abs(matrix.data), matrix.indices, matrix.indptr), shape=matrix.shape)
+    return scale_rows(matrix, sizes.sum(axis=1))
+
+
 def unit_rows(matrix: csr_array) -> csr_array:
     squares = csr_array((matrix.data**2, matrix.indices, matrix.indptr), shape=matrix.shape)
     return scale_rows(matrix, np.sqrt(squares.sum(axis=1)))

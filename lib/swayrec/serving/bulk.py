@@ -16,15 +16,17 @@ from swayrec.cluster.shards import in_shards, shard_of
 from swayrec.columns import distinct, flatten, numbers
 from swayrec.contexts import UNIVERSAL
 from swayrec.errors import InputError
+from swayrec.habits import exclusion_of
 from swayrec.inputs import Input
 from swayrec.preferences.base import NOWHERE
 from swayrec.profiles import Profiles
 from swayrec.ranking.sparse import owners
 from swayrec.screening import Screening
 from swayrec.serving.recommender import Recommender, uses_lists
-from swayrec.serving.requests import NO_TIME_ERROR, micros
+from swayrec.serving.requests import NO_TIME_ERROR, distinct_members, micros
 from swayrec.settings.recommend import Recommend
 from swayrec.store.manifest import Manifest
+from swayrec.together import group_rows
 
 CHUNK_MEMBERS = 12_000
 CHUNK_BYTES = 64 << 20
@@ -81,7 +83,8 @@ def needed_columns(
     options = list(options)
     if not any(uses_lists(catalogue, manifest, option) for option in options):
         profiles = profiles.drop("relevance_list")
-    return profiles if any(option.exclude_chosen for option in options) else profiles.drop("chosen")
+    excludes = any(any(exclusion_of(option.exclude_chosen, manifest.habits)) for option in options)
+    return profiles.drop("verdicts", *(() if excludes else ("chosen",)))
 
 
 def map_requests(
@@ -92,6 +95,7 @@ def map_requests(
     k: int,
     work: Work,
     schema: pa.Schema,
+    exclude_chosen: bool | str = False,
 ) -> DataFrame:
     """Call `work` on chunks of a few thousand requests, each with a recommender that knows their members.
 
@@ -130,9 +134,11 @@ def map_requests(
         ]
     )
 
+    by_group = exclusion_of(exclude_chosen, manifest.habits).for_groups == "group"
+
     def add_keys(batches: Batches) -> Iterator[pa.Table]:
         for table in pieces(batches, 100_000):
-            keys = _profile_keys(table, catalogue.open())
+            keys = _profile_keys(table, catalogue.open(), by_group)
             # Requests pass through the join, so that they are read once; their keys match nothing.
             unmatched = table.append_column("user_id", table["request_id"].cast(pa.string()))
             unmatched = unmatched.append_column("context", pa.repeat(NOWHERE, table.num_rows))
@@ -160,19 +166,24 @@ def map_requests(
     return map_tables(by_chunk.sortWithinPartitions("chunk"), run, schema)
 
 
-def _profile_keys(requests: pa.Table, catalogue: Catalogue) -> pa.Table:
+def _profile_keys(requests: pa.Table, catalogue: Catalogue, by_group: bool) -> pa.Table:
     """The distinct (chunk, user_id, context) that requests may need."""
     shared = catalogue.shared
-    starts, members = flatten(requests["members"])
+    starts, members = (distinct_members if by_group else flatten)(requests["members"])
     (ids, user), request = distinct(members), owners(starts)
     contexts = shared.contexts.encode(requests)
     complete = shared.contexts.complete(contexts)
     levels = [*shared.preferences.levels(contexts), np.where(complete == UNIVERSAL, NOWHERE, complete)]
+    levels = [level[request] for level in levels]
+    if by_group:
+        _, keepers, of_groups = group_rows(starts, members)
+        levels.append(np.full(len(members), NOWHERE))
+        levels[-1][keepers] = of_groups
     keys = pa.table(
         {
             "chunk": np.tile(numbers(requests["chunk"])[request], len(levels)),
             "user": np.tile(user, len(levels)),
-            "context": np.concatenate([level[request] for level in levels]),
+            "context": np.concatenate(levels),
         }
     )
     keys = keys.filter(numbers(keys["context"]) != NOWHERE).group_by(keys.column_names).aggregate([])

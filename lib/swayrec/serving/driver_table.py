@@ -62,6 +62,8 @@ def _find_columns(given: pa.Table, settings: Settings) -> dict[str, pa.Array]:
 
 
 def _as_lists(name: str, column: pa.Array, separator: str) -> pa.Array:
+    if pa.types.is_map(column.type) or pa.types.is_struct(getattr(column.type, "value_type", column.type)):
+        raise InputError(f"requests: `{name}` holds dicts, whose values would be lost. Give lists of ids.")
     if not hasattr(column.type, "value_type") or pa.types.is_dictionary(column.type):
         cells = pc.utf8_trim_whitespace(texts(column))
         column = pc.split_pattern(pc.if_else(pc.equal(cells, ""), None, cells), separator)

@@ -17,7 +17,6 @@ from swayrec.progress import Summary, examples
 from swayrec.screening import Screening
 from swayrec.serving.bulk import Batch, Work, map_requests, needed_columns
 from swayrec.serving.recommender import Answer, Recommender, tally
-from swayrec.serving.requests import encode
 from swayrec.serving.rows import constant_columns, output_rows, output_schema
 from swayrec.settings.recommend import Recommend
 from swayrec.store.manifest import Version, listed_items
@@ -50,8 +49,9 @@ class Serving:
 
         return self._map(rank, self.schema)
 
-    def publish(self, output: Output, screening: Screening) -> Summary:
-        store, options, constants = self.store, self.options, constant_columns(self.name, self.version)
+    def publish(self, output: Output, store: Store, screening: Screening) -> Summary:
+        """The lists wait in `store`'s scratch until they have passed the guards."""
+        options, constants = self.options, constant_columns(self.name, self.version)
 
         def rank_and_count(recommender: Recommender, table: pa.Table) -> Iterator[pa.Table]:
             answer = _answer(recommender, table, options)
@@ -88,7 +88,14 @@ class Serving:
         profiles = needed_columns(self.catalogue, manifest, self.profiles, [self.options])
         k = min(self.options.k, len(self.catalogue)) * (16 if self.options.explain else 1)
         return map_requests(
-            self.batch, profiles, Parcel(store.spark, self.catalogue), manifest, k, work, schema
+            self.batch,
+            profiles,
+            Parcel(store.spark, self.catalogue),
+            manifest,
+            k,
+            work,
+            schema,
+            self.options.exclude_chosen,
         )
 
     def _review(self, tallies: list[dict], before: int, screening: Screening) -> dict[str, float]:
@@ -130,9 +137,7 @@ class Serving:
 
 
 def _answer(recommender: Recommender, table: pa.Table, options: Recommend) -> Answer:
-    return recommender.answer(
-        encode(table, recommender.catalogue, recommender.profiles, options), *recommender.plan(options)
-    )
+    return recommender.answer(recommender.encode(table, options), *recommender.plan(options))
 
 
 def _examples(recommender: Recommender, table: pa.Table, answer: Answer) -> dict[str, list[str]]:

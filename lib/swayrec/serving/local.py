@@ -13,12 +13,13 @@ import pyarrow as pa
 from swayrec import limits
 from swayrec.errors import InputError
 from swayrec.explaining import with_member_type
+from swayrec.habits import Exclusion
 from swayrec.ranking.ranker import Plan
 from swayrec.serving.driver_table import standardise
 from swayrec.serving.lone import LoneRoute
 from swayrec.serving.members import Policy
 from swayrec.serving.recommender import Recommender
-from swayrec.serving.requests import Requests, encode
+from swayrec.serving.requests import Requests, excluding_chosen
 from swayrec.serving.rows import constant_columns, list_columns, output_rows
 from swayrec.settings import Settings
 from swayrec.settings.loading import override
@@ -40,8 +41,12 @@ class _Prepared:
     plan: tuple[Plan, Policy, bool]
 
     @cached_property
+    def exclusion(self) -> Exclusion:
+        return self.recommender.exclusion(self.options)
+
+    @cached_property
     def lone(self) -> LoneRoute | None:
-        return LoneRoute.of(self.recommender, *self.plan)
+        return LoneRoute.of(self.recommender, *self.plan, any(self.exclusion))
 
 
 class LocalModel:
@@ -73,6 +78,9 @@ class LocalModel:
         """One group's list: rank, item_id, score, basis, and explanations when asked."""
         prepared = self._prepare(k, options)
         chosen, plan = prepared.options, prepared.plan
+        for name, given in (("members", members), ("candidates", candidates), ("exclude", exclude)):
+            if isinstance(given, dict | Mapping):
+                raise InputError(f"{name}: got a dict, whose values would be lost. Pass a list of ids.")
         members = [members] if isinstance(members, str | int) else list(members)
         recommender, ids = self._recommender, _texts(members)
         if len(ids) > limits.GROUP_SIZE:
@@ -80,14 +88,17 @@ class LocalModel:
         catalogue, profiles = recommender.catalogue, recommender.profiles
         lists = {"candidates": candidates, "exclude": exclude}
         plain = time is None and candidates is None and exclude is None and catalogue.availability is None
-        if plain and not (context or chosen.time or chosen.exclude_chosen or chosen.explain):
+        if plain and not (context or chosen.time or chosen.explain):
             # Arrow's calls would take longer than the search.
-            users = np.array([profiles.users.of.get(member, -1) for member in dict.fromkeys(ids)], np.int32)
-            if prepared.lone and (listed := prepared.lone.recommend(users)):
-                return listed
-            request = Requests(
-                np.array([0, len(users)]), None, users, _NO_CONTEXT, _NO_CONTEXT, catalogue.unfiltered
+            ids = list(dict.fromkeys(ids))
+            users = np.array([profiles.users.of.get(member, -1) for member in ids], np.int32)
+            starts = np.array([0, len(users)])
+            filters = excluding_chosen(
+                catalogue.unfiltered, prepared.exclusion, starts, ids, users, catalogue, profiles
             )
+            if prepared.lone and (listed := prepared.lone.recommend(users, filters)):
+                return listed
+            request = Requests(starts, None, users, _NO_CONTEXT, _NO_CONTEXT, filters)
         else:
             cells: dict[str, Any] = {"request_id": 0, "members": ids}
             cells |= {name: _texts(values) for name, values in lists.items() if values is not None}
@@ -95,7 +106,7 @@ class LocalModel:
                 name: moment for name, moment in (("time", time), ("until", until)) if moment is not None
             }
             table = pa.table({name: [cell] for name, cell in {**cells, **self._known(context or {})}.items()})
-            request = encode(standardise(table, self._settings, chosen, None), catalogue, profiles, chosen)
+            request = recommender.encode(standardise(table, self._settings, chosen, None), chosen)
         listed = pa.table(list_columns(recommender, recommender.answer(request, *plan), chosen)[1])
         return (
             with_member_type(
@@ -118,9 +129,7 @@ class LocalModel:
         parts = []
         for start in range(0, max(1, table.num_rows), step):
             chunk = table.slice(start, step)
-            answer = recommender.answer(
-                encode(chunk, recommender.catalogue, recommender.profiles, chosen), *plan
-            )
+            answer = recommender.answer(recommender.encode(chunk, chosen), *plan)
             parts.append(output_rows(recommender, chunk, answer, chosen, constants))
         if not chosen.explain:
             return pa.concat_tables(parts)

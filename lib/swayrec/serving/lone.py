@@ -1,4 +1,4 @@
-"""One unfiltered request in one compiled call. The general path would spend longer in Python than in the sieve."""
+"""One plain request in one compiled call. The general path would spend longer in Python than in the sieve."""
 
 import numba
 import numpy as np
@@ -21,28 +21,29 @@ _GENERAL_PATH_COST = 100_000  # nanoseconds in Python
 
 
 class LoneRoute:
-    def __init__(self, recommender: Recommender, plan: Plan, policy: Policy) -> None:
+    def __init__(self, recommender: Recommender, plan: Plan, policy: Policy, length: int) -> None:
         profiles, ranker = recommender.profiles, recommender.catalogue.ranker
         self._ids, self._ranks = recommender.catalogue.ids, pa.array(np.arange(1, plan.k + 1, dtype=np.int32))
         self._bases = [pa.repeat(basis, plan.k) for basis in BASES]
         self._known = (
             (profiles.user_starts, profiles.context, profiles.totals), policy, recommender.stored_vectors,
-            ranker.space, ranker.index.layout, ranker.index.sieve, NO_FILTERS, False,
-            plan.k, shortlist_length(plan.k),
+            ranker.space, ranker.index.layout, ranker.index.sieve, False, plan.k, length,
         )  # fmt: skip
         # Compiled for these very types, which numba would otherwise look up on every call.
-        types = tuple(map(numba.typeof, (np.zeros(0, np.int32), *self._known)))
+        types = tuple(map(numba.typeof, (np.zeros(0, np.int32), NO_FILTERS, *self._known)))
         self._rank = _rank.compile(types)  # type: ignore[attr-defined]
 
     @staticmethod
-    def of(recommender: Recommender, plan: Plan, policy: Policy, with_lists: bool) -> "LoneRoute | None":
+    def of(
+        recommender: Recommender, plan: Plan, policy: Policy, with_lists: bool, excludes: bool
+    ) -> "LoneRoute | None":
         """None where the sieve cannot serve, or the threshold algorithm is asked for or quicker."""
-        ranker = recommender.catalogue.ranker
+        ranker, length = recommender.catalogue.ranker, shortlist_length(plan.k, excludes)
         if (
             policy.composed
             or not ranker.mixes(plan.method)
             or len(plan.caps.starts)
-            or shortlist_length(plan.k) > LONGEST_SIFTED
+            or length > LONGEST_SIFTED
             or (with_lists and plan.search == "ta")
             or ranker.index.sieve is None
         ):
@@ -53,11 +54,11 @@ class LoneRoute:
             and ranker.threshold_budget(plan, 1)
         ):
             return None
-        return LoneRoute(recommender, plan, policy)
+        return LoneRoute(recommender, plan, policy, length)
 
-    def recommend(self, users: Array) -> pa.Table | None:
+    def recommend(self, users: Array, filters: Filters) -> pa.Table | None:
         """For distinct `users`, int32, in the universal context. None if it takes more than the sieve."""
-        items, scores, basis = self._rank(users, *self._known)
+        items, scores, basis = self._rank(users, filters, *self._known)
         if len(items) < len(self._ranks):
             return None
         ids = pc.call_function("array_take", [self._ids, pa.array(items)])
@@ -68,13 +69,13 @@ class LoneRoute:
 @kernel
 def _rank(
     users: Array,
+    filters: Filters,
     profiles: tuple[Array, Array, Array],
     policy: Policy,
     vectors: Sparse,
     space: Space,
     layout: Layout,
     sieve: Sieve,
-    filters: Filters,
     positive_only: bool,
     k: int,
     length: int,

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import coo_array, csr_array
 
 from swayrec.catalogue import Catalogue
 from swayrec.compiled import Array
+from swayrec.habits import Exclusion, exclusion_of
 from swayrec.profiles import Profiles, distinct_pairs
 from swayrec.ranking.eligibility import NO_FILTERS
 from swayrec.ranking.methods import METHODS
@@ -18,7 +20,7 @@ from swayrec.ranking.scoring import Groups
 from swayrec.ranking.sparse import Sparse, owners, spans
 from swayrec.ranking.threshold import Relevance
 from swayrec.serving.members import BASES, CHOOSING, WEIGHTS, Policy, Seating, seat
-from swayrec.serving.requests import Requests
+from swayrec.serving.requests import Requests, encode
 from swayrec.settings.recommend import Recommend
 from swayrec.store.manifest import Manifest
 
@@ -56,6 +58,12 @@ class Recommender:
     def stored_vectors(self) -> Sparse:
         return Sparse.of(self.catalogue.shared.preferences.normalise(self.profiles.sums))
 
+    def exclusion(self, options: Recommend) -> Exclusion:
+        return exclusion_of(options.exclude_chosen, self.manifest.habits)
+
+    def encode(self, table: pa.Table, options: Recommend) -> Requests:
+        return encode(table, self.catalogue, self.profiles, self.exclusion(options))
+
     def plan(self, options: Recommend) -> tuple[Plan, Policy, bool]:
         """All that follows from the options alone, and whether relevance lists are used."""
         method = METHODS[options.method]
@@ -65,7 +73,11 @@ class Recommender:
             WEIGHTS.index(method.weights(options)),
             CHOOSING.index(method.context),
         )
-        plan = Plan(options.k, method, options, options.search, self.catalogue.caps(options.max_per))
+        misery = options.avg_without_misery
+        if misery.floor is None:
+            misery = misery.model_copy(update={"floor": self.catalogue.shared.preferences.misery_floor})
+        parameters = options.model_copy(update={"avg_without_misery": misery})
+        plan = Plan(options.k, method, parameters, options.search, self.catalogue.caps(options.max_per))
         if uses_lists(self.catalogue, self.manifest, options):
             return plan, policy, True
         in_memory = len(self.profiles.lists.values) > 0 and len(self.catalogue) >= SMALL_CATALOGUE

@@ -11,10 +11,11 @@ from swayrec.catalogue import Catalogue
 from swayrec.columns import distinct, flatten, numbers, whole
 from swayrec.compiled import Array
 from swayrec.errors import InputError
+from swayrec.habits import Exclusion
 from swayrec.profiles import Profiles
 from swayrec.ranking.eligibility import Filters
 from swayrec.ranking.sparse import Ragged, incidence, owners, starts_of
-from swayrec.settings.recommend import Recommend
+from swayrec.together import group_rows
 
 NO_TIME_ERROR = "With `availability`, a request needs a time. Give it one, or set recommend.time."
 
@@ -38,9 +39,9 @@ def micros(moment: datetime | str, timezone: str) -> int:
     return (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
 
 
-def encode(table: pa.Table, catalogue: Catalogue, profiles: Profiles, options: Recommend) -> Requests:
+def encode(table: pa.Table, catalogue: Catalogue, profiles: Profiles, exclusion: Exclusion) -> Requests:
     """`table` has the input layer's columns, with recommend.time already filled in."""
-    starts, members = _distinct_members(table["members"])
+    starts, members = distinct_members(table["members"])
     contexts = catalogue.shared.contexts.encode(table)
     filters, users = catalogue.unfiltered, profiles.users.find(members)
     if catalogue.availability is not None:
@@ -62,21 +63,35 @@ def encode(table: pa.Table, catalogue: Catalogue, profiles: Profiles, options: R
         conditions = _item_conditions(table, catalogue)
     if "exclude" in table.column_names:
         filters = filters._replace(excluded=_item_sets(table["exclude"], catalogue))
-    if options.exclude_chosen:
-        filters = excluding_chosen(filters, starts, users, catalogue, profiles)
+    filters = excluding_chosen(filters, exclusion, starts, members, users, catalogue, profiles)
     return Requests(
         starts, members, users, contexts, catalogue.shared.contexts.complete(contexts), filters, conditions
     )
 
 
 def excluding_chosen(
-    filters: Filters, starts: Array, users: Array, catalogue: Catalogue, profiles: Profiles
+    filters: Filters,
+    exclusion: Exclusion,
+    starts: Array,
+    members: pa.Array | list[str],
+    users: Array,
+    catalogue: Catalogue,
+    profiles: Profiles,
 ) -> Filters:
-    choosers = Ragged.of(starts_of(users >= 0)[starts], profiles.user_starts[users[users >= 0]])
+    """`starts`, `members` and `users` are as in `Requests`."""
+    if not any(exclusion):
+        return filters
+    sizes = np.diff(starts)
+    by_member = np.repeat(np.where(sizes > 1, exclusion.for_groups is True, exclusion.for_one), sizes)
+    rows = np.where(by_member & (users >= 0), profiles.user_starts[users], -1)
+    if exclusion.for_groups == "group":
+        _, keepers, contexts = group_rows(starts, pa.array(members, pa.string()))
+        rows[keepers] = profiles.find(users[keepers], contexts)
+    choosers = Ragged.of(starts_of(rows >= 0)[starts], rows[rows >= 0])
     return filters._replace(choosers=choosers, chosen=profiles.chosen_sets, chosen_code=catalogue.book_codes)
 
 
-def _distinct_members(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
+def distinct_members(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     starts, members = flatten(column)
     ids, member = distinct(members)
     first = np.zeros(len(member), bool)

@@ -9,7 +9,7 @@ from swayrec.settings.evaluate import Evaluate
 from swayrec.settings.inputs import InputSettings
 from swayrec.settings.model import Guards, Influence, ModelStore, Preferences, RelevanceLists
 from swayrec.settings.recommend import Recommend
-from swayrec.settings.section import Location, Section
+from swayrec.settings.section import OutputLocation, Section
 
 # The sections that shape a model. They are stored with it, and it is served by the stored ones.
 FITTED = ("context", "min_weight", "preferences", "influence", "relevance_lists")
@@ -24,7 +24,7 @@ class Settings(Section):
     relevance_lists: RelevanceLists = RelevanceLists()
     model: ModelStore = ModelStore()
     recommend: Recommend = Recommend()
-    output: Location = Location()
+    output: OutputLocation = OutputLocation()
     evaluate: Evaluate = Evaluate()
     guards: Guards = Guards()
 

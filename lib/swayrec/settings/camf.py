@@ -12,6 +12,7 @@ class Camf(Section):
     """ReRex's Eq. 1 and three extensions. How far each term is shrunk is learned, so needs no setting."""
 
     rank: int = Field(default=32, ge=0, le=512)
+    caution: float = Field(default=2, ge=0)  # standard errors taken off a predicted rating, for ranking
     context: bool = True  # false leaves out every effect of a condition: the paper's control
 
     # With all three off, the model is plain Eq. 1.

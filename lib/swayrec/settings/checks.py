@@ -50,5 +50,7 @@ def check_for(job: str, settings: Settings, frames: Collection[str] = ()) -> Non
 
 def names_tables(settings: Settings) -> bool:
     sources = [source for _, source in settings.inputs if hasattr(source, "table")]
-    schemas = settings.model.schema_name or settings.evaluate.output.schema_name
+    schemas = (
+        settings.model.schema_name or settings.evaluate.output.schema_name or settings.output.work.schema_name
+    )
     return bool(schemas or any(place.table for place in (settings.output, *sources)))

@@ -36,6 +36,7 @@ class Fairness(Section):
 
 class Misery(Section):
     threshold: Share = 0.2  # of a member's best eligible score
+    floor: float | None = None  # a score under this is a dislike; with ratings it comes from their scale
 
 
 class Gfar(Section):

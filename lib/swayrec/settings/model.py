@@ -14,6 +14,8 @@ ModelName = Literal["blend", "tensor", "tags", "naive_bayes", "given", "camf"]
 
 class Preferences(Section):
     model: ModelName = "blend"
+    feedback: Literal["auto", "choices", "ratings"] = "auto"  # what the logs' weights are
+    rating_scale: tuple[float, float] | None = None  # the lowest and highest rating; by default from the log
     attributes: list[str] = []
     max_values: int | None = Field(
         default=None, ge=1
@@ -23,6 +25,13 @@ class Preferences(Section):
     smoothing: float = Field(default=1.0, gt=0)  # naive_bayes: weight added to every value
     blend: Blend = Blend()
     camf: Camf = Camf()
+
+    @field_validator("rating_scale")
+    @classmethod
+    def _ascending(cls, scale: tuple[float, float] | None) -> tuple[float, float] | None:
+        if scale and scale[0] >= scale[1]:
+            raise ValueError("give the lowest rating and then the highest, such as [1, 5].")
+        return scale
 
     @field_validator("attributes", mode="before")
     @classmethod

@@ -4,14 +4,14 @@ import re
 from datetime import date, datetime
 from typing import Any, Literal
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, PositiveInt, ValidatorFunctionWrapHandler, field_validator
 
 from swayrec import limits
 from swayrec.settings.methods import MethodName, MethodParameters
 from swayrec.settings.section import Section, suggest
 
 TEMPLATE_FIELD = r"\{([^{}]*)\}"
-TEMPLATE_FIELDS = ("item", "member", "attribute", "value", "dimension", "condition")
+TEMPLATE_FIELDS = ("item", "member", "attribute", "value", "dimension", "condition", "source")
 
 
 def read_moment(moment: Any) -> Any:
@@ -30,7 +30,7 @@ def read_moment(moment: Any) -> Any:
 
 class Explanations(Section):
     threshold: float | None = Field(default=None, ge=0)  # the least effect of a condition that is named
-    values: int = Field(default=3, ge=1, le=100)  # attribute values named for each item
+    values: int = Field(default=3, ge=1, le=100)  # attribute values, and items, named for each item
     templates: dict[str, str] = {}
 
     @field_validator("templates")
@@ -48,12 +48,20 @@ class Recommend(MethodParameters):
     k: int = Field(default=10, ge=1, le=limits.K)
     method: MethodName = "sway"  # Settings makes it ctx_infl for any model but blend
     search: Literal["auto", "ta", "scan"] = "auto"
-    exclude_chosen: bool = False
+    exclude_chosen: bool | Literal["auto", "group"] = "auto"
     max_per: dict[str, PositiveInt] = {}
     time: datetime | Literal["now"] | None = None  # for requests that have none
     day: date | Literal["today", "tomorrow"] | None = None  # ask for every group × time slot of this day
     explain: bool = False
     explanations: Explanations = Explanations()
+
+    @field_validator("exclude_chosen", mode="wrap")
+    @classmethod
+    def _what_to_exclude(cls, given: Any, read: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return read(given)
+        except ValueError:
+            raise ValueError(f"give auto, true, group or false, not {given!r}.") from None
 
     @field_validator("time", mode="before")
     @classmethod

@@ -75,3 +75,7 @@ class Home(Section):
         if self.path and self.schema_name:
             raise ValueError("give `path` or `schema`, not both.")
         return self
+
+
+class OutputLocation(Location):
+    work: Home = Home()  # where lists wait for the guards, and bad requests go; by default beside the output

@@ -1,5 +1,6 @@
 """What a model version says about itself."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -7,10 +8,24 @@ from typing import Any
 import pyarrow as pa
 from pydantic import BaseModel
 
+from swayrec.feedback import Feedback
+from swayrec.habits import Habits
+
 
 def listed_items(counts: dict[str, int]) -> int:
     """How many items the input listed, without those that `update` kept from the past."""
     return counts.get("items", 0) - counts.get("items from the past", 0)
+
+
+def understanding(
+    feedback: Mapping[str, Feedback], habits: Habits | None, exclude_chosen: bool | str
+) -> list[str]:
+    """Sentences on what was made of the logs."""
+    lines = [f"{name.replace('_', ' ').capitalize()}: {each}." for name, each in feedback.items()]
+    earlier = "Lists leave out nothing (exclude_chosen: auto), until the next fit or update learns what they should."
+    return (
+        [*lines, str(habits or earlier)] if exclude_chosen == "auto" and (feedback or not habits) else lines
+    )
 
 
 class Manifest(BaseModel):
@@ -31,6 +46,8 @@ class Manifest(BaseModel):
     seconds: dict[str, float] = {}
     tuned: dict[str, float] = {}
     notes: list[str] = []
+    feedback: dict[str, Feedback] = {}  # of each log
+    habits: Habits | None = None  # None in store format 1
 
     def id_type(self, column: str) -> pa.DataType:
         return pa.type_for_alias(self.id_types[column])

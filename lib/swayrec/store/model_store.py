@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 import numpy as np
@@ -10,13 +10,14 @@ import pyarrow as pa
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from swayrec.columns import pack, unpack
 from swayrec.errors import StoreError
 from swayrec.inputs.formats.files import list_files
 from swayrec.settings.model import ModelStore
 from swayrec.store.manifest import Manifest, Version
-from swayrec.store.mentions import row_mentions
+from swayrec.store.mentions import likely_mentioned, row_mentions
 from swayrec.store.table import Table, literal, literals, quote_dotted
 
 PARTS = pa.schema([("name", pa.string()), ("part", pa.int32()), ("data", pa.binary())])
@@ -90,6 +91,9 @@ class Store:
         for table in self.run_tables:
             table.exists()
 
+    def prepare_scratch(self) -> None:
+        self.scratch.create(from_arrow_schema(PARTS.append(pa.field("run", pa.string()))))
+
     def _refuse_foreign_files(self, path: str) -> None:
         """Tables inside another table or data set would spoil its reads, and its VACUUM would delete them."""
         try:
@@ -136,6 +140,7 @@ class Store:
     def publish(self, run: str, manifest: Manifest) -> Version:
         """The step is read and written in one transaction, so two runs at once never get the same."""
         self.versions.create(self.spark.createDataFrame([], _VERSIONS).schema)
+        self.versions.upgrade()
         return self._append_step("next", run, manifest, "true")
 
     def publish_again(self, version: Version) -> Version:
@@ -161,11 +166,12 @@ class Store:
         )
 
     def put(self, table: Table, run: str, rows: DataFrame) -> None:
-        table.write(rows.withColumn("run", F.lit(run)))
+        table.write(rows.withColumn("run", F.lit(run)), mergeSchema="true")  # format 1 has fewer columns
 
     def put_rejects(self, run: str, rows: DataFrame) -> None:
-        forgotten = self.forgotten_ids()
-        self.put(self.rejects, run, rows.where(f"NOT {row_mentions(forgotten)}") if forgotten else rows)
+        if (forgotten := self.forgotten_users()) is not None and (named := likely_mentioned(forgotten, rows)):
+            rows = rows.where(f"NOT {row_mentions(named)}")
+        self.put(self.rejects, run, rows)
 
     def get(self, table: Table, run: str, pinned: bool = False) -> DataFrame:
         return (table.read_pinned() if pinned else table.read()).where(F.col("run") == run).drop("run")
@@ -179,10 +185,10 @@ class Store:
         rows = pa.concat_tables(cut(name, data) for name, data in parts.items())
         self.put(self.shared, run, self.spark.createDataFrame(rows).coalesce(1))
 
-    def get_parts(self, run: str, but: str = "") -> dict[str, bytes]:
-        return join(self.get(self.shared, run).where(F.col("name") != but))
+    def get_parts(self, run: str, but: str = "", only: Sequence[str] = ()) -> dict[str, bytes]:
+        name = F.col("name")
+        return join(self.get(self.shared, run).where(name.isin(*only) if only else name != but))
 
-    def forgotten_ids(self) -> list[str]:
-        return (
-            self.forgotten.read().toArrow()["user_id"].unique().to_pylist() if self.forgotten.exists() else []
-        )
+    def forgotten_users(self) -> DataFrame | None:
+        """user_id, as they are now."""
+        return self.forgotten.read_pinned() if self.forgotten.exists() else None

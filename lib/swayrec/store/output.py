@@ -1,12 +1,15 @@
 """The table of recommendations. A run replaces its own batch in one commit, and no other."""
 
+import re
+
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from swayrec.columns import column_name
 from swayrec.errors import StoreError
-from swayrec.settings.section import Location
-from swayrec.store.table import Table, literal
+from swayrec.settings.section import Location, OutputLocation
+from swayrec.store.model_store import Store
+from swayrec.store.table import Table, literal, quote, split_dotted
 
 
 class Output:
@@ -32,3 +35,19 @@ class Output:
                 f"output ({self.table.label}): its other batches have `{name}` as {types[name]}, and "
                 f"this one as {kind}. Give it the same type, or use another output."
             )
+
+
+def work_store(model: Store, output: OutputLocation) -> Store:
+    """The `scratch` and `rejects` of `recommend`, which lie apart from the model so that it need only be read."""
+    path, schema, prefix = output.work.path, output.work.schema_name, ""
+    if output.table and not path:
+        *outer, name = split_dotted(output.table)
+        prefix = re.sub(r"\W", "_", name.strip("`")) + "_"
+        schema = schema or ".".join(outer) or quote(model.spark.catalog.currentDatabase())
+    elif schema:
+        prefix = "recommend_"
+    else:
+        path = path or f"{output.path}_work"
+    work = Store(model.spark, model.settings.model_copy(update={"path": path, "schema_name": schema}), prefix)
+    work.forgotten = model.forgotten
+    return work

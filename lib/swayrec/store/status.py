@@ -9,7 +9,6 @@ from rich.table import Table
 from swayrec.progress import size
 from swayrec.store.manifest import Manifest
 from swayrec.store.model_store import Store
-from swayrec.store.table import FORMAT
 
 
 class VersionStatus(Manifest):
@@ -63,11 +62,12 @@ def read_status(store: Store) -> Status:
         for run, total in files.groupBy("run").agg(F.sum("file_size")).collect():
             sizes[run] = sizes.get(run, 0) + total
     latest = {version.number: version for version in history}
+    forgotten = store.forgotten_users()
     return Status(
         location=str(store.label),
-        format=FORMAT,
+        format=store.versions.format,
         published=history[-1].number if history else None,
-        forgotten_users=len(store.forgotten_ids()),
+        forgotten_users=0 if forgotten is None else forgotten.distinct().count(),
         versions=[
             VersionStatus(
                 **dict(kept.manifest),

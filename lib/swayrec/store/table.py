@@ -5,6 +5,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 
 from pyspark.errors import AnalysisException
@@ -12,8 +13,9 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from swayrec.errors import SettingsError, StoreError
+from swayrec.failures import storage_errors
 
-FORMAT = 1
+FORMAT = 2
 _ATTEMPTS = 8
 _CONFLICT = re.compile(r"Concurrent\w+Exception|DELTA_CONCURRENT|DELTA_(METADATA|PROTOCOL)_CHANGED")
 _ABSENT = re.compile(
@@ -32,7 +34,11 @@ def quote(name: str) -> str:
 def quote_dotted(name: str) -> str:
     if not re.fullmatch(rf"(?:{_NAME_PART})(?:\.(?:{_NAME_PART}))*", name):
         raise SettingsError(f"{name!r} is not a name in a catalog. Write it as catalog.schema.table.")
-    return ".".join(part if part[0] == "`" else quote(part) for part in re.findall(_NAME_PART, name))
+    return ".".join(part if part[0] == "`" else quote(part) for part in split_dotted(name))
+
+
+def split_dotted(name: str) -> list[str]:
+    return re.findall(_NAME_PART, name)
 
 
 def literal(text: str) -> str:
@@ -90,6 +96,21 @@ class Table:
             self._properties = found
         return True
 
+    @property
+    def format(self) -> int:
+        return int(self._properties["swayrec.format"]) if self.exists() and self._properties else FORMAT
+
+    @property
+    def created(self) -> datetime:
+        detail = self.spark.sql(f"DESCRIBE DETAIL {self.sql_name}").selectExpr("unix_seconds(createdAt)")
+        return datetime.fromtimestamp(detail.collect()[0][0], UTC)
+
+    def upgrade(self) -> None:
+        """Mark it as of this format, so that an earlier release refuses it and cannot misread it."""
+        if self.format < FORMAT:
+            self.run(f"ALTER TABLE {self.sql_name} SET TBLPROPERTIES ('swayrec.format' = '{FORMAT}')")
+            self._properties = None
+
     def _not_ours(self) -> StoreError:
         return StoreError(
             f"{self.label} holds something that swayrec did not create as its {self.role} table, so it is "
@@ -135,7 +156,7 @@ class Table:
         """One commit."""
         self.create(frame.schema)
         writer = frame.write.format("delta").mode(mode).options(**options)
-        _retry_on_conflict(lambda: writer.save(self.path) if self.path else writer.saveAsTable(self.sql_name))
+        self._commit(lambda: writer.save(self.path) if self.path else writer.saveAsTable(self.sql_name))
 
     def overwrite(self, frame: DataFrame) -> None:
         """Replace the rows and the columns. Replacing a table in a catalog would drop its properties."""
@@ -146,7 +167,7 @@ class Table:
         writer = frame.writeTo(self.sql_name).using("delta")
         for key, value in self._own_properties.items():
             writer = writer.tableProperty(key, value)
-        _retry_on_conflict(writer.replace)
+        self._commit(writer.replace)
 
     def delete(self, condition: str) -> None:
         if self.exists():
@@ -161,7 +182,11 @@ class Table:
         self.run(f"VACUUM {self.sql_name}")
 
     def run(self, statement: str) -> None:
-        _retry_on_conflict(lambda: self.spark.sql(statement))
+        self._commit(lambda: self.spark.sql(statement))
+
+    def _commit(self, commit: Callable[[], object]) -> None:
+        with storage_errors(writing=self.label):
+            _retry_on_conflict(commit)
 
 
 def _assignments(properties: Mapping[str, str]) -> str:

@@ -1,16 +1,19 @@
 """Rolling back, cleaning up and forgetting."""
 
-from collections.abc import Collection, Sequence
+import contextlib
+import json
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
-from swayrec.cluster.shards import in_shards
-from swayrec.profiles import shards_of
+from swayrec.cluster.shards import in_shards, shard_of
 from swayrec.progress import Progress
 from swayrec.store.manifest import Version
-from swayrec.store.mentions import mentions, row_mentions
+from swayrec.store.mentions import likely_mentioned, mentions, row_mentions
 from swayrec.store.model_store import Store, run_prefix
 from swayrec.store.table import literal, literals
 
@@ -29,6 +32,9 @@ def clean_up(store: Store, history: list[Version], now: datetime | None = None) 
         return
     history = store.history()  # another run may have published since
     newest = list(dict.fromkeys(version.run for version in reversed(history)))[: store.settings.keep_versions]
+    newest.append(
+        max(history, key=lambda version: version.number).run
+    )  # it has the guide's past: see past.py
     in_use = [version.run for version, successor in pairwise(history) if successor.published > cutoff]
     if expired := {version.run for version in history} - {*newest, *in_use}:
         store.versions.delete(f"run IN ({literals(expired)}) AND step <= {history[-1].step}")
@@ -40,25 +46,30 @@ def clean_up(store: Store, history: list[Version], now: datetime | None = None) 
         table.vacuum()
 
 
-def clean_up_or_warn(store: Store, history: list[Version], progress: Progress) -> None:
-    """The model is published by now. Failing the job would only cost the morning its recommendations."""
+@contextlib.contextmanager
+def only_warning(store: Store, progress: Progress) -> Iterator[None]:
+    """For cleaning up after the result is published. Failing would only cost the morning its recommendations."""
     try:
-        clean_up(store, history)
+        yield
     except Exception as error:
         cause = str(error).partition("\n")[0][:300]
-        progress.warn(f"Old versions in {store.label} were not cleaned up. The next run tries again. {cause}")
+        progress.warn(f"Old rows in {store.label} were not cleaned up. The next run tries again. {cause}")
 
 
-def forget(store: Store, user_ids: Collection[str]) -> int:
-    """Returns how many of the users were in a kept version."""
+def forget(store: Store, user_ids: Collection[str], work: Store | None = None) -> int:
+    """Returns how many of the users were in a kept version. `work` is where `recommend` has been writing."""
     store.version()
     if not (ids := sorted({*user_ids})):
         return 0
     # The list comes first: a fit that is running looks at it again after it has written its rows.
-    store.forgotten.write(store.spark.createDataFrame(pa.table({"user_id": ids})).coalesce(1))
-    found = store.profiles.read().where(_naming(ids)).select("user_id").distinct().count()
-    erase_users(store, ids)
-    store.scratch.delete("true")  # packed, so not searchable; a running job has its rows pinned
+    users = store.spark.createDataFrame(pa.table({"user_id": ids})).coalesce(1)
+    store.forgotten.write(users)
+    found = erase_users(store, users)
+    for each in filter(None, (store, work)):
+        each.scratch.delete("true")  # packed, so not searchable; a running job has its rows pinned
+    if work:
+        _erase_rejects(work, users)
+        clean_up_work(work)
     history = store.history()
     for run, manifest in {version.run: version.manifest for version in history}.items():
         # A warning may give an id as its example.
@@ -68,11 +79,30 @@ def forget(store: Store, user_ids: Collection[str]) -> int:
     return found
 
 
-def erase_users(store: Store, user_ids: Sequence[str]) -> None:
-    if user_ids:
-        store.profiles.delete(_naming(user_ids))
-        store.rejects.delete(row_mentions(user_ids))
+def erase_users(store: Store, users: DataFrame) -> int:
+    """Returns how many of them had rows."""
+    shards = users.select(shard_of(F.col("user_id"))).distinct().toArrow()[0].to_pylist()
+    held = store.profiles.read().where(in_shards(shards)).join(F.broadcast(users), "user_id", "left_semi")
+    if ids := held.select("user_id").distinct().toArrow()[0].to_pylist():
+        listed = literal(json.dumps(ids))  # one literal parses at once, where thousands take minutes
+        store.profiles.run(
+            f"MERGE INTO {store.profiles.sql_name} AS kept "
+            f"USING (SELECT explode(from_json({listed}, 'array<string>')) AS id) AS gone "
+            f"ON {in_shards(shards)} AND kept.user_id = gone.id WHEN MATCHED THEN DELETE"
+        )
+    _erase_rejects(store, users)
+    return len(ids)
 
 
-def _naming(user_ids: Sequence[str]) -> str:
-    return f"{in_shards(shards_of(pa.array(user_ids)))} AND user_id IN ({literals(user_ids)})"
+def _erase_rejects(store: Store, users: DataFrame) -> None:
+    if store.rejects.exists() and (named := likely_mentioned(users, store.rejects.read())):
+        store.rejects.delete(row_mentions(named))
+
+
+def clean_up_work(work: Store) -> None:
+    """Drop what `recommend` left beside the output, once it has reached the minimum age."""
+    cutoff = datetime.now(UTC) - timedelta(days=work.settings.min_age_days)
+    for table in (work.scratch, work.rejects):
+        if table.exists() and table.created <= cutoff:
+            table.delete(f"run < {literal(run_prefix(cutoff))}")
+            table.vacuum()

@@ -1,22 +1,22 @@
 """What `blend` learns before the users' profiles: item rates from all rows, the rest from a sample of users."""
 
+import math
 from collections.abc import Iterator
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import functions as F
 
-from swayrec.cluster.batches import Batches, map_tables, pieces
+from swayrec.cluster.batches import Batches, map_tables, pieces, sum_arrays
 from swayrec.columns import from_npz, numbers, to_npz
 from swayrec.compiled import Array
+from swayrec.fitting.blend.latest import latest_time
 from swayrec.fitting.blend.sample import gather_sample, sample_users
 from swayrec.fitting.blend.tuning import baskets_of, links_in, tune
 from swayrec.fitting.profiles import row_fields
 from swayrec.fitting.training import Training
 from swayrec.preferences.blend import LINKS, Blend
 from swayrec.preferences.blend_links import learn_links
-from swayrec.preferences.blend_rates import count_exposure, exposure_cells, learn_rates
+from swayrec.preferences.blend_rates import count_exposure, exposure_cells, learn_dislikes, learn_rates
 from swayrec.store.model_store import PARTS, cut, join
 
 _NEGLIGIBLE = 0.003  # of a log's largest weight: links below it are not worth their memory
@@ -26,8 +26,8 @@ def train_blend(training: Training) -> None:
     shared, logs = training.catalogue.shared, training.logs
     model, settings = shared.preferences, shared.settings.preferences.blend
     assert isinstance(model, Blend)
-    model.learned["latest"] = np.array(max((log.latest or 0) for log in logs.values()))
-    parcel = training.parcel()
+    model.learned["latest"] = np.array(latest_time(logs.values()) if settings.half_life_days else 0)
+    parcel, habits = training.parcel(), training.habits
     sources = {"solo": "choices", "group": "group_choices" if settings.group_taste else ""}
     names = model.component_names([log for log, name in sources.items() if name in logs and logs[name].count])
 
@@ -36,7 +36,7 @@ def train_blend(training: Training) -> None:
     def learn(batches: Batches) -> Iterator[pa.Table]:
         catalogue = parcel.open()
         sample = gather_sample(catalogue.shared, batches, most)
-        mix, power = tune(catalogue, sample, names)
+        mix, power = tune(catalogue, sample, names, habits)
         log, route = np.array([name.partition(" ")[::2] for name in names]).T
         largest = np.array([mix[log == each].max() for each in log])
         kept = ~np.isin(route, LINKS) | (mix >= _NEGLIGIBLE * largest)
@@ -53,43 +53,38 @@ def train_blend(training: Training) -> None:
     sample = sample_users(logs, settings.sample_rows).repartition(1)
     learned = from_npz(join(map_tables(sample, learn, PARTS))["learned"])
     restricted = training.catalogue.availability is not None
-    exposure = (
-        _exposure(training)
-        if restricted
-        else np.array([[shared.book.rows], [np.full(len(shared.book), shared.book.rows.sum())]])
+    every = pa.concat_tables(log.items.select(["item_id", "likes", "dislikes"]) for log in logs.values())
+    codes = shared.book.codes.find(every["item_id"])
+    likes, dislikes = (
+        np.bincount(codes, numbers(every[name]), len(shared.book)) for name in ("likes", "dislikes")
     )
-    model.learned |= learned | learn_rates(
+    exposure = _exposure(training) if restricted else np.array([[likes], [np.full(len(likes), likes.sum())]])
+    model.learned |= learned | learn_dislikes(likes, dislikes)
+    model.learned |= learn_rates(
         exposure, model.shares_of_values(shared.values), len(shared.vocabulary), restricted
     )
 
 
 def _exposure(training: Training) -> Array:
     parcel, shared = training.parcel(), training.catalogue.shared
-    schema = pa.schema({"cell": pa.int64(), "rows": pa.float64()})
 
-    def count(batches: Batches) -> Iterator[pa.Table]:
+    def count(batches: Batches) -> Iterator[Array]:
         catalogue = parcel.open()
-        known = (
-            catalogue.shared.contexts,
-            len(catalogue.shared.book),
-            catalogue.unfiltered.windows,
-            catalogue.book_codes,
-        )
-        found = np.zeros(1)
+        shared, windows = catalogue.shared, catalogue.unfiltered.windows
         for rows in pieces(batches, 1 << 21):
-            found = (
-                found
-                + count_exposure(*known, row_fields(catalogue.shared, rows), np.ones(rows.num_rows)).ravel()
+            likes = (
+                np.maximum(numbers(rows["weight"]), 0)
+                if "weight" in rows.column_names
+                else np.ones(len(rows))
             )
-        yield pa.table([np.flatnonzero(found), found[found != 0]], schema=schema)
+            fields = row_fields(shared, rows)
+            yield count_exposure(
+                shared.contexts, len(shared.book), windows, catalogue.book_codes, fields, likes
+            ).ravel()
 
-    parts = (
-        map_tables(log.rows.drop("user_id", "members", "weight"), count, schema)
+    logs = (
+        log.rows.drop("user_id", "members", "rating" if log.feedback.scale else "weight")
         for log in training.logs.values()
     )
-    counted = (
-        reduce(lambda a, b: a.union(b), parts).groupBy("cell").agg(F.sum("rows").alias("rows")).toArrow()
-    )
-    exposure = np.zeros((2, exposure_cells(shared.contexts, len(shared.book)), len(shared.book)))
-    exposure.ravel()[numbers(counted["cell"])] = numbers(counted["rows"])
-    return exposure
+    shape = 2, exposure_cells(shared.contexts, len(shared.book)), len(shared.book)
+    return sum_arrays(logs, count, math.prod(shape)).reshape(shape)

@@ -24,6 +24,7 @@ _FIELDS = [
     ("item", "i4"),
     ("context", "i8"),
     ("weight", "f4"),
+    ("liking", "f2"),
     ("time", "i8"),
     ("party", "i4"),
     ("row", "i4"),
@@ -44,7 +45,7 @@ class Sample(NamedTuple):
 
 def sample_users(logs: Mapping[str, Survey], budget: int) -> DataFrame:
     every = reduce(
-        lambda a, b: a.unionByName(b, allowMissingColumns=True), (_records(log.rows) for log in logs.values())
+        lambda a, b: a.unionByName(b, allowMissingColumns=True), (_records(log) for log in logs.values())
     )
     total = sum(log.records for log in logs.values())
     if total <= budget:
@@ -63,7 +64,10 @@ def sample_users(logs: Mapping[str, Survey], budget: int) -> DataFrame:
     return every.join(F.broadcast(kept.select("user_id")), "user_id", "left_semi")
 
 
-def _records(log: DataFrame) -> DataFrame:
+def _records(survey: Survey) -> DataFrame:
+    log = survey.rows.drop("rating").withColumn(
+        "liking", F.col("weight") if survey.feedback.scale else F.lit(1.0)
+    )
     in_group = "members" in log.columns
     members = (
         F.sort_array(F.col("members").cast("array<string>"))
@@ -94,7 +98,7 @@ def gather_sample(shared: SharedModel, batches: Batches, most: int) -> Sample:
     for rows in pieces(batches, 1 << 17):
         user_ids, user = distinct(rows["user_id"])
         part = slice(count, count := count + rows.num_rows)
-        plain = {name: numbers(rows[name]) for name in ("weight", "party", "size", "in_group")}
+        plain = {name: numbers(rows[name]) for name in ("weight", "liking", "party", "size", "in_group")}
         for name, values in {**row_fields(shared, rows), **plain, "user": users + user}.items():
             records[name][part] = values
         key[part], copy[part] = numbers(rows["key"]) ^ records["context"][part], numbers(rows["copy"])

@@ -9,12 +9,15 @@ from scipy.sparse import csr_array
 from swayrec.catalogue import Catalogue
 from swayrec.columns import distinct
 from swayrec.compiled import Array
+from swayrec.feedback import NEUTRAL
 from swayrec.fitting.blend.sample import Sample, reorder
 from swayrec.fitting.influence import learn_influences
 from swayrec.fitting.preferences import learn_preferences
+from swayrec.fitting.profiles import verdicts_of
 from swayrec.fitting.records import Kind, Records
+from swayrec.habits import Habits
 from swayrec.preferences.blend import LINKS, Blend
-from swayrec.preferences.blend_links import learn_links
+from swayrec.preferences.blend_links import LARGEST_BASKET, learn_links
 from swayrec.preferences.blend_rates import count_exposure, learn_rates
 from swayrec.profiles import SWAY_CHOICES, SWAY_CREDIT, Profiles, distinct_pairs
 from swayrec.ranking.direct import score_block
@@ -40,10 +43,15 @@ class Rivals(NamedTuple):
 
 
 def baskets_of(records: Array, users: int, items: int) -> csr_array:
-    return incidence(records["user"], records["item"], (users, items))
+    """[users, items]: 1 for a choice, and the liking for a rating."""
+    if (records["liking"] == 1).all():
+        return incidence(records["user"], records["item"], (users, items))
+    baskets = csr_array((records["liking"].astype(float), (records["user"], records["item"])), (users, items))
+    baskets.data = baskets.data.clip(-1, 1)
+    return baskets
 
 
-def tune(untrained: Catalogue, sample: Sample, names: list[str]) -> tuple[Array, float]:
+def tune(untrained: Catalogue, sample: Sample, names: list[str], habits: Habits) -> tuple[Array, float]:
     """A weight for each of the components `names`, and the power. Too few rows give equal weights and power 1."""
     rng = np.random.default_rng(untrained.shared.settings.preferences.blend.seed)
     training, held = _split(untrained, sample.records, rng)
@@ -81,7 +89,7 @@ def tune(untrained: Catalogue, sample: Sample, names: list[str]) -> tuple[Array,
     groups = Groups(seatings[0].starts, pair, seatings[0].weights, Sparse.of(model.compose(profiles, *pairs)))
     del profiles, asked  # a worker's memory peaks from here on
     rivals, held_values = (
-        _rivals(catalogue, groups, rows, training, rng),
+        _rivals(catalogue, groups, rows, _excluded(catalogue, held, rows, training, habits), rng),
         (catalogue.values, catalogue.book_codes),
     )
     del catalogue
@@ -108,10 +116,12 @@ def _split(catalogue: Catalogue, records: Array, rng: np.random.Generator) -> tu
     The training records are moved to the front of `records`, and are not a copy.
     """
     present = np.bincount(records["row"])
-    size, item, time, in_group = (
-        records[name][starts_of(present)[:-1]] for name in ("size", "item", "time", "in_group")
+    size, item, time, in_group, liking = (
+        records[name][starts_of(present)[:-1]] for name in ("size", "item", "time", "in_group", "liking")
     )
     usable = (present == size) & (catalogue.item_of_book_code[item] >= 0)
+    usable &= liking > NEUTRAL
+    usable[records["row"][_is_a_crawlers(records, len(catalogue.shared.book))]] = False
     by_time = catalogue.availability is not None and bool((time > -EVER).any())
     usable &= (time > -EVER) | (not by_time)
     target = usable & (in_group == (np.sum(usable & in_group) >= _FEWEST_ROWS))
@@ -127,13 +137,22 @@ def _split(catalogue: Catalogue, records: Array, rng: np.random.Generator) -> tu
     return records[: len(records) - unseen.sum()], held
 
 
+def _is_a_crawlers(records: Array, items: int) -> Array:
+    """Such a user would set everyone's weights, and each of their rows takes long to score."""
+    is_busy = np.bincount(records["user"])[records["user"]] > LARGEST_BASKET
+    busy = records[is_busy]
+    baskets = incidence(busy["user"], busy["item"], (records["user"].max(initial=0) + 1, items), bool)
+    return np.diff(baskets.indptr)[records["user"]] > LARGEST_BASKET
+
+
 def _fit(untrained: Catalogue, sample: Sample, training: Array, names: list[str], mix: Array) -> Catalogue:
     shared, windows = untrained.shared, untrained.unfiltered.windows
     model = Blend(
         shared.settings.preferences, shared.vocabulary, shared.contexts, dict(shared.preferences.learned)
     )
+    likes = np.maximum(training["liking"], 0).astype(np.float64) / training["size"]
     exposure = count_exposure(
-        shared.contexts, len(shared.book), windows, untrained.book_codes, training, 1 / training["size"]
+        shared.contexts, len(shared.book), windows, untrained.book_codes, training, likes
     )
     model.learned |= learn_rates(
         exposure, model.shares_of_values(shared.values), len(shared.vocabulary), windows.restricted
@@ -155,7 +174,9 @@ def _profiles(catalogue: Catalogue, sample: Sample, training: Array, held: Array
 
     def records(kind: Kind, rows: Array) -> Records:
         weights = shared.preferences.row_weights(rows["weight"].astype(float), rows["time"])
-        fields = {name: rows[name] for name in ("item", "context", "time")}
+        fields = {name: rows[name] for name in ("item", "context", "time")} | {
+            "verdict": verdicts_of(weights)
+        }
         return Records.of(kind, *distinct(sample.user_ids.take(rows["user"])), **fields, weight=weights)
 
     levels = [*shared.preferences.levels(held["context"]), shared.contexts.complete(held["context"])]
@@ -193,11 +214,11 @@ def _profiles(catalogue: Catalogue, sample: Sample, training: Array, held: Array
 
 
 def _rivals(
-    catalogue: Catalogue, groups: Groups, rows: Array, training: Array, rng: np.random.Generator
+    catalogue: Catalogue, groups: Groups, rows: Array, excluded: csr_array, rng: np.random.Generator
 ) -> Rivals:
     """The items that equal weights rank highest, and a uniform draw that stands for all the others."""
     chosen, count = catalogue.item_of_book_code[rows["item"]], len(rows)
-    filters = _filters(catalogue, rows, training, chosen)
+    filters = _filters(catalogue, rows, excluded)
     lists = catalogue.ranker.rank(
         groups, filters, Plan(_HARD_RIVALS, METHODS["avg"], MethodParameters())
     ).lists
@@ -210,17 +231,30 @@ def _rivals(
     return Rivals(Ragged.of(starts_of((counts > 0).sum(axis=1)), items[counts > 0]), counts[counts > 0])
 
 
-def _filters(catalogue: Catalogue, rows: Array, training: Array, chosen: Array) -> Filters:
-    """Where next to nobody chooses an item twice, the log lists each once, so a party's own items are no rivals."""
-    parties, party = np.unique(rows["party"], return_inverse=True)
-    earlier = training[np.isin(training["party"], parties)]
-    items = catalogue.item_of_book_code[earlier["item"]]
-    shape = len(parties), len(catalogue)
-    known = incidence(np.searchsorted(parties, earlier["party"])[items >= 0], items[items >= 0], shape)[party]
-    excluded = incidence(np.arange(len(rows)), chosen, known.shape)
-    if (excluded * known).nnz < 0.01 * len(rows):
-        excluded += known
+def _excluded(catalogue: Catalogue, held: Array, rows: Array, training: Array, habits: Habits) -> csr_array:
+    """[rows, items]: the chosen item, and those that are no rivals since a list would leave them out."""
+    chosen = catalogue.item_of_book_code[rows["item"]]
+    excluded = incidence(np.arange(len(rows)), chosen, (len(rows), len(catalogue)))
+
+    def met_by(key: str, records: Array) -> csr_array:
+        keys, index = np.unique(records[key], return_inverse=True)
+        earlier = training[np.isin(training[key], keys)]
+        items = catalogue.item_of_book_code[earlier["item"]]
+        met = incidence(
+            np.searchsorted(keys, earlier[key])[items >= 0], items[items >= 0], (len(keys), len(catalogue))
+        )
+        return incidence(np.searchsorted(rows["row"], records["row"]), index, (len(rows), len(keys))) @ met
+
+    exclusion = habits.exclusion.for_groups if rows["in_group"][0] else habits.exclusion.for_one
+    met = met_by("user", held) if exclusion is True else met_by("party", rows)
+    # A log of counts lists each item once, though people return: its held-out rows cannot be their own items.
+    if exclusion or (excluded * met).nnz < 0.01 * len(rows):
+        excluded += met
     excluded.sort_indices()
+    return excluded
+
+
+def _filters(catalogue: Catalogue, rows: Array, excluded: csr_array) -> Filters:
     timed = rows["time"] > -EVER
     periods = np.column_stack([np.where(timed, rows["time"], -EVER), np.where(timed, rows["time"] + 1, EVER)])
     return catalogue.unfiltered._replace(
@@ -228,20 +262,31 @@ def _filters(catalogue: Catalogue, rows: Array, training: Array, chosen: Array) 
     )
 
 
+def _above_0(scores: Array, softness: float) -> tuple[Array, Array | float]:
+    """Scores that dislikes can make negative, bent smoothly to stay above 0; and the slope of that."""
+    if not softness:
+        return scores, 1.0
+    root = np.hypot(scores, softness)
+    bent = np.where(scores > 0, root + scores, softness**2 / (root + abs(scores))) / 2
+    return bent, bent / root
+
+
 def _likeliest(scores: Array, rivals: Rivals, start: Array) -> tuple[Array, float]:
     """The log weights, then the sharpness, most likely under P(item) ∝ (weights · scores) ** sharpness."""
     chosen, row = rivals.items.starts[:-1], owners(rivals.items.starts)
 
+    softness = scores[-1, 0] if scores.min() < 0 else 0
+
     def loss(point: Array) -> tuple[float, Array]:
         mix, sharpness = np.exp(point[:-1]), point[-1]
-        mixed = mix @ scores
+        mixed, slope = _above_0(mix @ scores, softness)
         gap = np.log(mixed / mixed[chosen][row])
         odds = rivals.counts * np.exp(sharpness * gap)
         totals = np.add.reduceat(odds, chosen)
         pull = odds / totals[row]
         pull[chosen] -= 1
         return np.log(totals).mean(), np.append(
-            sharpness * mix * (scores @ (pull / mixed)), pull @ gap
+            sharpness * mix * (scores @ (pull * slope / mixed)), pull @ gap
         ) / len(chosen)
 
     bounds = [(-8, 8)] * len(scores) + [(0.5, 4)]

@@ -24,6 +24,7 @@ from swayrec.settings.inputs import Source
 
 RAGGED = "more or fewer cells than columns"
 OPEN_QUOTE = "a quote that is not closed on its line"
+STRAY_QUOTES = "quotes that enclose what look like whole rows"
 SPARK_CHARSETS = {
     "utf-8": "UTF-8",
     "utf-8-sig": "UTF-8",
@@ -95,10 +96,33 @@ def _read_alike(spark: SparkSession, group: list[tuple[Head, Layout]], source: S
         ~F.replace(content, F.lit(" ")).isin(sorted(text.replace(" ", "") for text in not_data))
     )
     flaw, remedies = _flaws(content, source, multiline, all(head.is_whole for head, _ in group))
+    if (
+        multiline
+        and source.quote
+        and source.multiline is None
+        and (len(columns) > 2 or layout.separator == "\t")
+    ):
+        flaw = F.when(_swallows_rows(columns, layout.separator), STRAY_QUOTES).otherwise(flaw)
+        remedies[STRAY_QUOTES] = (
+            "Set  quote: null  if quotes are ordinary characters in this file, or  multiline: true  if that is one row."
+        )
     frame = stored.where(is_data).select(*everything, "source", flaw.alias("flaw"), "line")
     whole_rows = [row for row in layout.sample if len(row) == len(columns)]
     samples = dict(zip(map(fold, layout.names), zip(*whole_rows, strict=True), strict=False))
     return Table(frame, names, remedies, is_text=True, separator=layout.separator, samples=samples)
+
+
+def _swallows_rows(columns: list[str], separator: str) -> Column:
+    """Whether a row runs over several lines, each of which would be a whole row if quotes were ordinary."""
+    text = F.coalesce("line", F.concat_ws(separator, *(F.coalesce(name, F.lit("")) for name in columns)))
+    lines = F.array_remove(F.split(text, "[\r\n]+"), "")
+
+    def is_whole(line: Column) -> Column:
+        return F.length(line) - F.length(F.replace(line, F.lit(separator))) == (len(columns) - 1) * len(
+            separator
+        )
+
+    return (F.array_size(lines) > 1) & F.forall(lines, is_whole)
 
 
 def _flaws(

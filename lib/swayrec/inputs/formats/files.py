@@ -3,12 +3,13 @@
 import codecs
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark.sql import DataFrameReader, SparkSession
 from pyspark.sql import functions as F
 
@@ -17,6 +18,7 @@ from swayrec.errors import InputError
 HEAD_BYTES = 16 << 20  # shared among an input's files
 LEAST_HEAD_BYTES = 64 << 10
 REMOTE_HEAD_LINES = 1000
+_EMPTY_PARQUET_BYTES = 128 << 10  # room for the schema of a few hundred columns
 UNDECODABLE = "bytes that do not decode"
 NAME_THE_ENCODING = "Name the file's encoding, such as  encoding: cp1252  or  encoding: utf-16"
 
@@ -56,6 +58,28 @@ def list_files(spark: SparkSession, path: str) -> list[File]:
                 status = file.stat()
                 files.append(File(str(file), status.st_size, status.st_mtime_ns // 1000))
     return sorted(file for file in files if file.size)
+
+
+def hollow_files(spark: SparkSession, files: Sequence[File], file_format: str) -> set[File]:
+    """Those that have some bytes, and plainly no rows."""
+    most = _EMPTY_PARQUET_BYTES if file_format == "parquet" else 8
+    small = {file.path: file for file in files if file.size <= most}
+    if len(files) < 2 or not small:
+        return set()
+    contents: Iterable[tuple[str, bytes]] = ((path, Path(path).read_bytes()) for path in small)
+    if not is_local(files[0].path):
+        listing = spark.read.format("binaryFile").load(literal_paths([*small.values()]))
+        contents = map(tuple, listing.select("path", "content").toLocalIterator())
+    return {small[path] for path, content in contents if _has_no_rows(content)}
+
+
+def _has_no_rows(content: bytes) -> bool:
+    if not content.startswith(b"PAR1"):
+        return not content.strip(b'[]{}" \r\n')
+    try:
+        return pq.read_metadata(pa.BufferReader(content)).num_rows == 0
+    except (pa.ArrowException, OSError):  # reading it will say how it is damaged
+        return False
 
 
 def _is_hidden(name: str) -> bool:

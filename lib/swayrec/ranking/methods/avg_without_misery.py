@@ -11,6 +11,7 @@ from swayrec.ranking.order import SETTLING_ERROR, settle
 from swayrec.settings.methods import MethodParameters
 
 _MISERABLE = -1e308  # the key of a miserable item; the mean, as second key, orders those that share one
+_DISLIKED = -1.5e308
 
 
 @leaf
@@ -25,7 +26,7 @@ def _mark_misery(scores: Array, threshold: float, keys: Array) -> None:
 
 
 @kernel
-def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch, threshold: float) -> None:
+def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch, threshold: float, floor: float) -> None:
     for request in range(len(lists.lengths)):
         weights, items, scores = unpack(block, request)
         aggregate_all(MEAN, weights, scores, scratch.seconds)
@@ -34,6 +35,10 @@ def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch, threshold: f
         shares = scaled(scores)
         for member in range(len(weights)):
             _mark_misery(shares[member], threshold, scratch.keys)
+        for member in range(len(weights) if floor > -np.inf else 0):
+            for at in range(len(items)):
+                if settle(scores[member, at]) < floor:
+                    scratch.keys[at] = _DISLIKED
         serve_best(request, items, caps, lists, scratch)
         reported = np.inf  # a miserable item's mean may exceed those above it
         for rank in range(lists.lengths[request]):
@@ -43,4 +48,7 @@ def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch, threshold: f
 
 
 def rank(block: Block, k: int, caps: Caps, parameters: MethodParameters) -> Lists:
-    return fill_lists(_rank, block, k, caps, parameters.avg_without_misery.threshold)
+    misery = parameters.avg_without_misery
+    return fill_lists(
+        _rank, block, k, caps, misery.threshold, -np.inf if misery.floor is None else misery.floor
+    )

@@ -1,0 +1,66 @@
+"""Find a log's time and weight under the names that logs usually give them."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+
+from swayrec.errors import InputError
+from swayrec.inputs.reading import Reading
+
+# For each of our columns, the likeliest names first.
+USUAL_NAMES = {
+    "time": (
+        "timestamp datetime ts eventtime eventtimestamp unixtime starttime startedat playedat watchedat viewedat "
+        "listenedat ratedat visitedat purchasedat",
+        "date eventdate createdat",
+    ),
+    "weight": (
+        "rating ratings userrating stars starrating thumb thumbs",
+        "plays playcount listens listencount viewcount visitcount seconds secondswatched secondsplayed "
+        "watchseconds watchtime minuteswatched minutesplayed msplayed",
+    ),
+}
+_FIRST_ROWS = 1000
+
+
+def find_usual(reading_with: Callable[[Mapping[str, str]], Reading]) -> tuple[dict[str, str], list[str]]:
+    """What to add to a log's `columns`, and a sentence on each likely column that is left out.
+
+    `reading_with` starts to read the log with such additions.
+    """
+    columns = reading_with({}).columns
+    wanted = {"time": not columns.has("start"), "weight": not (columns.has("start") and columns.has("end"))}
+    found, doubts = {}, []
+    for ours, tiers in USUAL_NAMES.items():
+        if not wanted[ours] or columns.is_mapped(ours) or columns.has(ours):
+            continue
+        by_tier = ([name for name in columns.free if _letters(name) in tier.split()] for tier in tiers)
+        if not (likely := next(filter(None, by_tier), None)):
+            continue
+        obstacle = "either could be" if len(likely) > 1 else _obstacle(reading_with({ours: likely[0]}), ours)
+        if obstacle:
+            doubts.append(
+                f"{' or '.join(map(repr, likely))} was not taken as the {ours} ({obstacle}). Say which column is, as  "
+                f"columns: {{{ours}: {likely[0]}}}  or that none is, as  {{{ours}: null}}"
+            )
+        else:
+            found[ours] = likely[0]
+    return found, doubts
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def _obstacle(reading: Reading, ours: str) -> str | None:
+    """Why the column's first cells cannot be read. A `rating` may hold PG, and a `date` may be ambiguous."""
+    try:
+        value = reading.time(ours) if ours == "time" else reading.weight()
+    except InputError as error:
+        return str(error).partition(". ")[0]
+    trial = reading.finish()
+    filled = trial.checked.where(value.isNotNull() | trial.checked.problem.isNotNull())
+    problems = Counter(row.problem for row in filled.select("problem").take(_FIRST_ROWS))
+    for problem, count in problems.most_common():
+        if problem and (count > problems.total() / 2 or problem in trial.remedies):
+            return problem
+    return None if problems else "it is empty"
