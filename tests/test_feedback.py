@@ -90,7 +90,8 @@ def test_a_low_rating_counts_against_the_item_and_its_like(spark, tmp_path, mode
     assert "ratings of" in str(fitted)
     local = fitted.local()
     assert listed(local, ["stranger"])[-1] == "flop"
-    assert {GENRES[item] for item in listed(local, ["u34"], 3)} == {"horror"}
+    genres = [GENRES.get(item) for item in listed(local, ["u34"])]
+    assert sorted(genres[:10]) == ["horror"] * 4 + ["nature"] * 6
     assert "horror" not in {GENRES.get(item) for item in listed(local, ["grump"], 8)}
     if model in ("blend", "camf"):  # the others know an item by its genre alone
         assert "flop" in listed(local, ["u35"])[-7:]
@@ -98,6 +99,12 @@ def test_a_low_rating_counts_against_the_item_and_its_like(spark, tmp_path, mode
         # Three would enjoy horror, and one would hate it.
         horror_night = listed(local, ["u30", "u32", "u34", "u35"], method=method, exclude_chosen=False)
         assert {GENRES[item] for item in horror_night[:6]} == {"nature"}
+    request = pa.table({"request_id": [1], "members": [["u30", "grump"]], "exclude": [["nature0"]]})
+    in_bulk = (
+        fitted.recommend(request, 30, method="lm", exclude_chosen=False).toArrow()["item_id"].to_pylist()
+    )
+    assert {*in_bulk} == {*listed(local, ["u30", "grump"], method="lm", exclude_chosen=False)} - {"nature0"}
+    assert {item for item in in_bulk if "horror" in item} == {"horror5", "horror6", "horror7"}
 
 
 def test_naive_bayes_takes_no_dislike_for_a_like(spark, tmp_path):

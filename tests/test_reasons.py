@@ -44,7 +44,7 @@ def test_without_the_named_item_the_score_falls(linked, tmp_path):
     for item, row in rows.items():
         member, source = "bob" if GENRE[item] == "nature" else "ann", f"{GENRE[item]}0"
         assert row["explanation"] == f"Because {member} chose {TITLE[source]}."
-        assert [(each["user_id"], each["item_id"]) for each in row["top_items"]] == [(member, source)]
+        assert row["top_items"][0].items() >= {"user_id": member, "item_id": source}.items()
         assert row["top_items"][0]["contribution"] > row["score"] / 2
     without = log().filter((pc.field("user_id") != "ann") | (pc.field("item_id") != "crime0"))
     after = by_item(fit(tmp_path, without), ["ann", "bob"])

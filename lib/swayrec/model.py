@@ -111,7 +111,7 @@ class Model:
         """Bring the catalogue and the profiles of `users`, or of everyone, to the driver."""
         chosen = override(self.settings.recommend, options)
         inputs, catalogue = self._open(chosen, Screening(self.settings, self._progress))
-        stored = self._stored.drop("verdicts")
+        stored = self._stored
         if users is not None:
             ids = pa.array([str(user) for user in users], pa.string())
             wanted = self._store.spark.createDataFrame(pa.table({"user_id": ids}))

@@ -193,6 +193,11 @@ class Profiles:
     def chosen_sets(self) -> Ragged:
         return Ragged.of(self.chosen.indptr, self.chosen.indices)
 
+    @cached_property
+    def disliked_sets(self) -> Ragged:
+        is_disliked = self.chosen.data == DISLIKED
+        return Ragged.of(starts_of(is_disliked)[self.chosen.indptr], self.chosen.indices[is_disliked])
+
     def find(self, users: Array, contexts: Array) -> Array:
         """The row of each (user, context), or -1."""
         return _find(self.user_starts, self.context, users.astype(np.int64), contexts)

@@ -5,7 +5,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-USUAL = ["top_k", "methods", "fitting", "bulk", "routes", "depths", "ratings", "nightly", "features"]
+USUAL = [
+    "top_k",
+    "methods",
+    "fitting",
+    "bulk",
+    "routes",
+    "depths",
+    "ratings",
+    "nightly",
+    "features",
+    "odd_nights",
+]
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or USUAL:

@@ -32,14 +32,13 @@ def contest(trials: Mapping[ModelName, Trial], test: HeldOut, lineup: Lineup) ->
         def chunks() -> Iterator[tuple[str, Sums]]:
             for _, parts in groupby(split_on(batches, "chunk"), key_of("chunk")):
                 chunk = pa.Table.from_batches(list(parts)).sort_by("model")
-                if chunk.num_rows != models:
-                    raise RuntimeError(
-                        "A log changed between two readings. Save a sampled or limited DataFrame first."
-                    )
-                yield (
-                    chunk["groups"][0].as_py(),
-                    Sums.of([pickle.loads(cell) for cell in chunk["data"].to_pylist()]),
-                )
+                for kind in chunk["groups"].unique():  # one group's likes and its dislikes meet here
+                    cells = chunk["data"].filter(pc.equal(chunk["groups"], kind)).to_pylist()
+                    if len(cells) != models:
+                        raise RuntimeError(
+                            "A log changed between two readings. Save a sampled or limited DataFrame first."
+                        )
+                    yield kind.as_py(), Sums.of([pickle.loads(cell) for cell in cells])
 
         for kind, sums in _totals(chunks()).items():
             yield pa.table([[kind], [pickle.dumps(sums)]], schema=_SUMS)
@@ -68,7 +67,7 @@ def _outcomes(position: int, trial: Trial, test: HeldOut, lineup: Lineup) -> Dat
     cells = ks[-1] * len(ks) * 2  # the same for every model, or their chunks would differ
     return map_requests(
         test.batch,
-        trial.profiles.drop("relevance_list", "verdicts"),
+        trial.profiles.drop("relevance_list"),
         parcel,
         trial.manifest,
         cells,

@@ -30,9 +30,7 @@ OUR_COLUMNS = {
 }
 _TEXTS = ("string", "array<string>")
 # Three numbers or more, one of them with more decimals than a version or a price has.
-_WRITTEN_VECTOR = (
-    r"^(?=[^a-df-zA-DF-Z]*?\.\d{3})\[?\s*(?:-?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?[\s,;|\]]+){2}-?\d+\."
-)
+_WRITTEN_VECTOR = r"^(?=[^a-df-zA-DF-Z]*?\.\d{3})\[?\s*(?:-?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?[\s,;|\]]+){2}-?\d"
 _VECTOR_REMEDY = "An attribute holds labels, such as genres. Take it out of preferences.attributes."
 
 Groups = Callable[[], Input | None]

@@ -20,6 +20,7 @@ from swayrec.habits import exclusion_of
 from swayrec.inputs import Input
 from swayrec.preferences.base import NOWHERE
 from swayrec.profiles import Profiles
+from swayrec.ranking.methods import METHODS
 from swayrec.ranking.sparse import owners
 from swayrec.screening import Screening
 from swayrec.serving.recommender import Recommender, uses_lists
@@ -83,6 +84,8 @@ def needed_columns(
     options = list(options)
     if not any(uses_lists(catalogue, manifest, option) for option in options):
         profiles = profiles.drop("relevance_list")
+    if catalogue.shared.preferences.scale and any(METHODS[option.method].vetoes for option in options):
+        return profiles
     excludes = any(any(exclusion_of(option.exclude_chosen, manifest.habits)) for option in options)
     return profiles.drop("verdicts", *(() if excludes else ("chosen",)))
 

@@ -20,7 +20,7 @@ from swayrec.ranking.scoring import Groups
 from swayrec.ranking.sparse import Sparse, owners, spans
 from swayrec.ranking.threshold import Relevance
 from swayrec.serving.members import BASES, CHOOSING, WEIGHTS, Policy, Seating, seat
-from swayrec.serving.requests import Requests, encode
+from swayrec.serving.requests import Requests, encode, excluding_disliked
 from swayrec.settings.recommend import Recommend
 from swayrec.store.manifest import Manifest
 
@@ -103,6 +103,8 @@ class Recommender:
 
     def answer(self, requests: Requests, plan: Plan, policy: Policy, with_lists: bool) -> Answer:
         profiles, model = self.profiles, self.catalogue.shared.preferences
+        if plan.method.vetoes and model.scale:
+            requests = requests._replace(filters=excluding_disliked(requests, self.catalogue, profiles))
         seating = seat(
             profiles.user_starts, profiles.context, profiles.totals, requests.starts, requests.users,
             requests.contexts, requests.complete, policy,

@@ -91,6 +91,15 @@ def excluding_chosen(
     return filters._replace(choosers=choosers, chosen=profiles.chosen_sets, chosen_code=catalogue.book_codes)
 
 
+def excluding_disliked(requests: Requests, catalogue: Catalogue, profiles: Profiles) -> Filters:
+    """With what any member has rated low added to each request's `exclude`."""
+    is_known, excluded = requests.users >= 0, requests.filters.excluded
+    disliked = profiles.disliked_sets.take(profiles.user_starts[requests.users[is_known]])
+    request = np.append(owners(requests.starts)[is_known][owners(disliked.starts)], owners(excluded.starts))
+    items = np.append(catalogue.item_of_book_code[disliked.values], excluded.values)
+    return requests.filters._replace(excluded=_sets(request, items, len(requests.contexts), catalogue))
+
+
 def distinct_members(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     starts, members = flatten(column)
     ids, member = distinct(members)
@@ -102,8 +111,11 @@ def distinct_members(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
 
 def _item_sets(column: pa.ChunkedArray, catalogue: Catalogue) -> Ragged:
     starts, ids = flatten(column)
-    items = catalogue.codes.find(ids)
-    sets = incidence(owners(starts)[items >= 0], items[items >= 0], (len(column), len(catalogue)))
+    return _sets(owners(starts), catalogue.codes.find(ids), len(column), catalogue)
+
+
+def _sets(request: Array, items: Array, requests: int, catalogue: Catalogue) -> Ragged:
+    sets = incidence(request[items >= 0], items[items >= 0], (requests, len(catalogue)))
     return Ragged.of(sets.indptr, sets.indices)
 
 

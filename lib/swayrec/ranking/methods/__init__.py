@@ -1,7 +1,7 @@
 """The table of aggregation methods: how each turns the members' scores into the group's list."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -26,6 +26,7 @@ class Method:
     weights: Callable[[MethodParameters], Weights] = lambda parameters: "equal"  # what `Block.weights` holds
     context: Context = "all"
     monotone: int | None = None  # the kind of `aggregate` that gives the same lists as `rank`
+    vetoes: bool = False  # with ratings, it never lists what a member has rated low
 
 
 def _monotone(kind: int, weights: Weights = "equal", context: Context = "all") -> Method:
@@ -39,10 +40,10 @@ METHODS: dict[MethodName, Method] = {
     "sway": _monotone(MEAN, "sway", "each"),
     "avg": _monotone(MEAN),
     "exp": _monotone(MEAN, "rows"),
-    "lm": _monotone(MIN),
+    "lm": replace(_monotone(MIN), vetoes=True),
     "ms": _monotone(MAX),
     "dis": Method(dis.rank),
-    "avg_without_misery": Method(avg_without_misery.rank),
+    "avg_without_misery": Method(avg_without_misery.rank, vetoes=True),
     "borda": Method(borda.rank),
     "fai": Method(fai.rank),
     "gfar": Method(gfar.rank),
