@@ -1,5 +1,5 @@
 # Real group check-ins from Weeplaces (Sankar et al. 2020).
-# solo.csv leaves out every place that a user visited in a group, so keep `exclude_chosen` off when evaluating.
+# solo.csv leaves out every place that a user visited in a group, so `exclude_chosen: true` would mislead an evaluation.
 inputs:
   choices: {path: ../../shared/data/weeplaces/solo.csv, columns: {user_id: user, item_id: item}}
   group_choices: {path: ../../shared/data/weeplaces/group_train.csv, columns: {group_id: group, item_id: item}}

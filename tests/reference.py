@@ -85,6 +85,8 @@ class Reference:
             for each in self.world.availability
         ]
 
+        guide = [(start, end) for start, end in guide if end - start <= 86_400]
+
         def listed(time):
             return sum(start <= time < end for start, end in guide)
 

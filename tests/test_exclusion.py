@@ -7,7 +7,7 @@ import pytest
 
 import swayrec
 from swayrec.habits import Habits, count_returns
-from swayrec.together import group_rows
+from swayrec.together import group_contexts
 
 DAY = 86_400e6
 
@@ -36,6 +36,7 @@ LOGS = {
     "films": (FILMS, (True, True)),
     "songs": (SONGS, (False, False)),
     "plays counted in one row": ([(*row, 3) for row in FILMS], (False, False)),
+    "a household's plays counted in one row": ([(*row, 19) for row in NEW_TO_ALL], (False, False)),
     "too few rows": (FILMS[:10], (False, False)),
     "film nights": (FILMS + NEW_TO_ALL, (True, True)),
     "film nights that are in the members' logs too": (FILMS + NEW_TO_ALL + COPIES, (True, True)),
@@ -70,12 +71,8 @@ def test_ratings_need_no_evidence():
 
 
 def test_the_stored_key_of_a_group_never_changes():
-    groups, keepers, contexts = group_rows(
-        np.array([0, 2, 3, 5]), pa.array(["ann", "bob", "cy", "bob", "ann"])
-    )
-    assert groups.tolist() == [0, 2]
-    assert keepers.tolist() == [0, 4]
-    assert contexts.tolist() == [7768494085729560842] * 2
+    contexts = group_contexts(np.array([0, 2, 3, 5]), pa.array(["ann", "bob", "cy", "bob", "ann"]))
+    assert contexts[0] == contexts[2] == 7768494085729560842 != contexts[1]
 
 
 @pytest.mark.parametrize("model", ["blend", "tensor"])
@@ -114,6 +111,12 @@ def test_all_that_was_met_is_left_out_through_every_door(spark, tmp_path, model)
             alone = local.recommend(members[request], exclude_chosen=setting)["item_id"].to_pylist()
             assert every - {*alone} == expected
             assert {row["item_id"] for row in in_bulk if row["request_id"] == request} == {*alone}
+
+    swayrec.forget(config, ["cy"])
+    kept = spark.read.format("delta").load(str(tmp_path / "model" / "profiles")).where(f"context >= {2**62}")
+    assert {(row.user_id, row.context) for row in kept.collect()} == {
+        (user, group_contexts(np.array([0, 2]), pa.array(["ann", "bob"]))[0]) for user in ("ann", "bob")
+    }
 
 
 def test_strangers_get_what_many_people_chose_and_new_items_by_their_kind(spark, tmp_path):

@@ -15,6 +15,9 @@ RATINGS = {
     "thumbs": ({0: 30, 1: 70}, (0, 1)),
     "plus or minus 1": ({-1: 80, 1: 20}, (-1, 1)),
     "a slip of the finger": ({1: 60, 3: 270, 5: 220, 55: 1}, (1, 5)),
+    **{f"one {odd}": ({1: 60, 3: 270, 5: 220, odd: 1}, (1, 5)) for odd in (-99, -9, -5, 6, 9)},
+    **{f"thumbs and one {odd}": ({0: 30, 1: 70, odd: 1}, (0, 1)) for odd in (-1, 2)},
+    "one thumb down": ({-1: 1, 1: 500}, (-1, 1)),
     "-1 for not rated": ({-1: 19, 1: 1, 7: 20, 10: 12}, (1, 10)),
     "0 for not rated": ({0: 620, 1: 2, 2: 3, 7: 60, 10: 70}, (1, 10)),
     "0 is the worst": ({0: 12, 1: 10, 2: 15, 5: 40}, (0, 5)),
@@ -45,6 +48,8 @@ def test_a_name_can_settle_it():
     said = {
         "userRating": True,
         "Stars": True,
+        "sentiment_rating": True,
+        "numPlays": False,
         "play_count": False,
         "ms_played": False,
         "start": None,
@@ -165,3 +170,12 @@ def test_evaluate_counts_likes_and_reports_dislikes_apart(spark, tmp_path):
     assert evaluation.findings.counts["test dislikes"] == 1
     assert "disliked" in str(evaluation)
     assert "<th>disliked, %</th>" in evaluation.html
+
+
+def test_watching_together_does_not_cancel_a_low_rating(spark, tmp_path):
+    together = pa.table({"members": [["grump", "u30"]], "item_id": ["horror0"]})
+    config = {"preferences": {"model": "tensor"}, "model": {"path": tmp_path}}
+    local = swayrec.fit(config, choices=ratings(1, 5), group_choices=together).local()
+    assert listed(local, ["grump"], method="lm", candidates=["horror0", "flop"], exclude_chosen=False) == [
+        "flop"
+    ]

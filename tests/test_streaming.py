@@ -10,7 +10,7 @@ from swayrec.contexts import Contexts
 from swayrec.fitting import profiles
 from swayrec.fitting.records import Kind, Records
 from swayrec.items.book import ItemBook
-from swayrec.profiles import CHOICES, CREDIT, LIKED, SOLO_ROWS
+from swayrec.profiles import CHOICES, CHOSEN, CREDIT, SOLO_ROWS
 from swayrec.settings.loading import load_settings
 from swayrec.shared_model import SharedModel
 
@@ -21,7 +21,7 @@ def test_one_users_rows_stream_through(monkeypatch):
     settings = load_settings({"preferences": {"model": "tensor"}})
     book = ItemBook.learn(None, pa.table({"item_id": ["a", "b"], "rows": [2, 1]}), None)
     catalogue = Catalogue(SharedModel.learn(settings, book, Contexts.learn(settings.context, {}, None), None))
-    fields = {"item": np.arange(ROWS) % 3 // 2, "context": 0, "weight": 1, "verdict": LIKED, "time": 0}
+    fields = {"item": np.arange(ROWS) % 3 // 2, "context": 0, "weight": 1, "verdict": CHOSEN, "time": 0}
     cells = [
         Records.of(kind, pa.array(["heavy"]), np.zeros(ROWS, int), **fields).to_cells(1).to_batches()[0]
         for kind in (Kind.SOLO, Kind.GROUP)

@@ -11,11 +11,23 @@ from pydantic import BaseModel
 NEUTRAL = 0.2  # a liking within this of 0 is neither a like nor a dislike
 UNRATED = 0.25  # of an item that was chosen and not rated
 
-_RATINGS = re.compile(r"rating|(?<![a-z])(stars?|thumbs?|liked?|vote)(?![a-z])")
-_COUNTS = re.compile(
-    r"(?<![a-z])(plays|(play)?count|listens|views|visits|scrobbles|purchases|orders)(?![a-z])"
-)
-_LENGTHS = re.compile(r"seconds|secs|minutes|hours|duration|time|(?<![a-z])ms(?![a-z])")
+_RATINGS = {
+    "rating",
+    "ratings",
+    "userrating",
+    "starrating",
+    "star",
+    "stars",
+    "thumb",
+    "thumbs",
+    "like",
+    "liked",
+    "vote",
+}
+_COUNTS = {"count", "plays", "listens", "views", "visits", "scrobbles", "purchases", "orders"}
+_COUNTS |= {"playcount", "listencount", "viewcount", "visitcount"}
+_LENGTHS = {"ms", "seconds", "secs", "minutes", "hours", "duration", "time", "watchtime"}
+_USUAL_TOPS = (1, 5, 10, 100)
 _RARE = 0.01
 
 
@@ -39,7 +51,7 @@ class Feedback(BaseModel):
     @property
     def counts_repeats(self) -> bool:
         """Whether a weight is the number of times that the item was chosen."""
-        return self.scale is None and bool(_COUNTS.search((self.weight or "").lower()))
+        return self.scale is None and bool(_COUNTS & _words(self.weight or ""))
 
     def __str__(self) -> str:
         times = f"times from {self.time!r}" if self.time else "no times"
@@ -51,9 +63,12 @@ class Feedback(BaseModel):
 
 def name_says_ratings(column: str) -> bool | None:
     """None where the name does not tell."""
-    if _COUNTS.search(column.lower()) or _LENGTHS.search(column.lower()):
-        return False
-    return True if _RATINGS.search(column.lower()) else None
+    words = _words(column)
+    return False if words & _COUNTS else True if words & _RATINGS else False if words & _LENGTHS else None
+
+
+def _words(column: str) -> set[str]:
+    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", column)}
 
 
 def look_like_ratings(rows_by_weight: Mapping[float, int]) -> bool:
@@ -80,12 +95,19 @@ def scale_of(rows_by_weight: Mapping[float, int]) -> Scale:
 def _on_the_scale(rows_by_weight: Mapping[float, int]) -> Counter[float]:
     """Without the odd 99, and the -1 or 0 that some logs write for an item that was not rated."""
     rows = Counter(rows_by_weight)
-    steps, rare = sorted(rows), max(1, _RARE * rows.total())
-    for at in range(2, len(steps)):
-        is_apart = steps[at] - steps[at - 1] > max(1, steps[at - 1] - steps[0])
-        if is_apart and sum(rows[step] for step in steps[at:]) <= rare < rows.total() / 10:
-            rows = Counter({step: rows[step] for step in steps[:at]})
-            break
+    total = rows.total()
+
+    def drop_if_rare(steps: list[float], beside: int) -> None:
+        count = sum(rows[step] for step in steps)
+        if count <= max(1, _RARE * total) and 10 * count <= beside:
+            for step in steps:
+                del rows[step]
+
+    for top in _USUAL_TOPS:
+        drop_if_rare([step for step in rows if step > top], rows[top])
+    drop_if_rare([step for step in rows if step < -max(rows)], total)
+    if rows[0] or max(rows, default=0) > 1:  # else these are the thumbs down
+        drop_if_rare([step for step in rows if step < 0], total)
     highest, negative = max(rows, default=0), [step for step in rows if step < 0]
     if len(negative) == 1 and highest > 2 * -negative[0]:
         del rows[negative[0]]

@@ -61,7 +61,7 @@ class Habits(BaseModel):
         evidence = [
             text.format(f"{counted.share:.0%}")
             for counted, text in (
-                (self.members, "{} of group choices return to an item that a member had met"),
+                (self.members, "at most {} of group choices return to an item that a member had met"),
                 (self.groups, "{} to one of the group's own"),
                 (self.alone, "{} of solo choices return to an earlier one"),
             )
@@ -120,14 +120,15 @@ def count_returns(records: pd.DataFrame) -> dict[str, Returns]:
     def first_of(rows: pd.Series, keys: list[str]) -> pd.Series:
         return rows & ~records[keys].assign(rows=rows).duplicated()
 
-    alone, repeats = is_choice & is_solo, records["repeats"] * is_solo
+    alone, repeats = is_choice & is_solo, records["repeats"]
+    share, every = in_group * seat, in_group * seat * (1 + repeats)
     return {
         "alone": total(alone * (again + repeats), alone * (1 + repeats), first_of(alone, ["user"]) * 1.0),
         # Members are sampled one by one, so a return that is not the whole group's counts in full for each.
         "members": total(
-            in_group * again * seat.where(groups_again, 1), in_group * seat, in_group * ~has_past * seat
+            in_group * again * seat.where(groups_again, 1) + share * repeats, every, share * ~has_past
         ),
         "groups": total(
-            in_group * groups_again * seat, in_group * seat, first_of(in_group, ["user", "group"]) * seat
+            share * (groups_again + repeats), every, first_of(in_group, ["user", "group"]) * seat
         ),
     }

@@ -88,9 +88,8 @@ class Model:
         work = self._work_store()
         screening = Screening(self.settings, self._progress, work)
         summary = self._serving(requests, batch, options, screening).publish(output, work, screening)
-        if work is not self._store:
-            with only_warning(work, self._progress):
-                clean_up_work(work)
+        with only_warning(work, self._progress):
+            clean_up_work(work, but=screening.run)
         return summary
 
     def _work_store(self) -> Store:

@@ -28,7 +28,7 @@ TOTALS = (
 )
 EVIDENCE, SOLO_ROWS, CHOICES, CREDIT, SWAY_CHOICES, SWAY_CREDIT, GROUP_ROWS = range(len(TOTALS))
 # What a user made of an item that they met. Of several rows, the highest stands.
-MET, DISLIKED, LIKED = 1, 2, 3
+MET, CHOSEN, DISLIKED, LIKED = 1, 2, 3, 4
 
 SCHEMA = pa.schema(
     [
@@ -206,12 +206,12 @@ class Profiles:
 def verdict_matrix(rows: Array, items: Array, verdicts: Array, shape: tuple[int, int]) -> csr_array:
     """The highest verdict for each row and item."""
     every = incidence(
-        rows, items.astype(np.int32) * 4 + verdicts.astype(np.int8), (shape[0], 4 * shape[1]), bool
+        rows, items.astype(np.int32) * 4 + (verdicts.astype(np.int8) - MET), (shape[0], 4 * shape[1]), bool
     )
     items = every.indices >> 2
     is_last = np.append(items[1:] != items[:-1], True)[: len(items)]
     is_last[every.indptr[every.indptr > 0] - 1] = True
-    verdicts = (every.indices[is_last] & 3).astype(np.int8)
+    verdicts = (every.indices[is_last] & 3).astype(np.int8) + MET
     return csr_array((verdicts, items[is_last], starts_of(is_last)[every.indptr]), shape)
 
 

@@ -1,7 +1,7 @@
 """Where a model keeps what a set of people has chosen together.
 
-It is one more row of one member's profile, under a context that stands for the set. So it is fetched, added to
-and forgotten as their other rows are.
+It is one more row of each member's profile, under a context that stands for the set. So it is fetched and added
+to as their other rows are, and forgetting any member finds it.
 """
 
 import numpy as np
@@ -12,16 +12,12 @@ from swayrec.compiled import Array, kernel
 from swayrec.contexts import CONTEXT_CODES
 
 
-def group_rows(starts: Array, members: pa.Array) -> tuple[Array, Array, Array]:
-    """Group g has the distinct `members[starts[g]:starts[g + 1]]`, in any order.
-
-    Returns the groups of two or more, the position in `members` of the one who keeps each row, and its context.
-    """
+def group_contexts(starts: Array, members: pa.Array) -> Array:
+    """int64 [groups]. Group g has the distinct `members[starts[g]:starts[g + 1]]`, in any order."""
     ids, member = distinct(members)
     id_starts, text = unpack(ids, np.uint8)
-    groups = np.flatnonzero(np.diff(starts) > 1)
-    keepers, keys = _keepers_and_keys(starts, groups, _hash_each(id_starts, np.array(text))[member])
-    return groups, keepers, (keys % np.uint64(CONTEXT_CODES)).astype(np.int64) + CONTEXT_CODES
+    running = np.append(np.uint64(0), np.cumsum(_hash_each(id_starts, np.array(text))[member]))
+    return (np.diff(running[starts]) % np.uint64(CONTEXT_CODES)).astype(np.int64) + CONTEXT_CODES
 
 
 @kernel
@@ -36,12 +32,3 @@ def _hash_each(starts: Array, text: Array) -> Array:
             state ^= state >> np.uint64(31)
         hashes[row] = state
     return hashes
-
-
-@kernel
-def _keepers_and_keys(starts: Array, groups: Array, hashes: Array) -> tuple[Array, Array]:
-    keepers, keys = np.empty(len(groups), np.int64), np.empty(len(groups), np.uint64)
-    for at, group in enumerate(groups):
-        own = hashes[starts[group] : starts[group + 1]]
-        keepers[at], keys[at] = starts[group] + own.argmin(), own.sum()
-    return keepers, keys

@@ -25,7 +25,7 @@ def by_group_rows(fitted, real_data):
             },
         },
         "preferences": {"model": "blend"},
-        "recommend": {"method": "popularity", "exclude_chosen": False},
+        "recommend": {"method": "popularity"},
         "evaluate": {"k": [5, 10], "speed": {"groups": 0}},
     }
     experiment, screening = fitted(config, test=published_test(folder))

@@ -24,6 +24,11 @@ def test_the_usual_names_of_time_and_weight(from_text):
             "'date' was not taken as the time (time may have the day or the month first)",
         ),
         ("played_at,rated_at\nann,a,2024-01-01,2024-01-02", {}, "'played_at' or 'rated_at' was not taken"),
+        (
+            "watch_time\nann,a,-1",
+            {},
+            "'watch_time' was not taken as the weight (it has empty or negative cells)",
+        ),
         ("rating,timestamp\nann,a,1,2024-01-01", {"weight": None, "time": None}, ""),
     ],
 )
@@ -76,3 +81,16 @@ def test_a_quiet_days_file_from_pandas_is_no_error(inputs, tmp_path, suffix, at_
     write(4, pd.DataFrame({"user_id": [], "item_id": [], "weight": []}))
     assert read(opened().get("choices")) == [("ann", "a", 30.0)]
     assert read(opened().appended_since("choices", mark)) == []
+
+
+def test_a_viewers_low_rating_stays_their_own(inputs):
+    log = {"choice_id": [1] * 3, "user_id": ["ann", "bob", "cy"], "item_id": ["a"] * 3, "rating": [5, 2, 4]}
+    opened = inputs(frames={"log": pa.table(log)})
+    assert read(opened.get("choices"), "user_id", "weight") == [("bob", 2)]
+    assert read(opened.get("group_choices"), "members", "weight") == [(["ann", "cy"], 4.5)]
+
+
+@pytest.mark.parametrize("name", ["group_choices", "requests"])
+def test_an_input_that_is_one_empty_file_from_pandas(inputs, tmp_path, name):
+    pd.DataFrame(columns=["request_id", "members", "item_id", "time"]).to_parquet(tmp_path / "quiet.parquet")
+    assert read(inputs(**{name: {"path": tmp_path / "quiet.parquet"}}).get(name)) == []

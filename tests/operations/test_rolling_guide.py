@@ -16,6 +16,9 @@ def windows(rows):
     return pa.Table.from_pylist([dict(zip(WINDOWS.names, row, strict=True)) for row in rows], WINDOWS)
 
 
+ON_DEMAND = [(f"film {number}", None, None) for number in range(9)]
+
+
 def day(number, channels="abc"):
     return [(f"{channel}{number}", 10 * number, 10 * number + 10) for channel in channels]
 
@@ -30,8 +33,9 @@ def day(number, channels="abc"):
             [("a", 0, 9), ("c", 5, 9)],
             [("b", 1, 2)],
         ),  # "a" outlasts it
-        ([("a", None, 3), ("b", 1, None)], [("c", 5, 9)], [("a", None, 3), ("b", 1, 5)]),
+        ([("a", None, 3), ("b", 1, None)], [("c", 5, None)], [("a", None, 3), ("b", 1, 5)]),
         ([("a", 0, 5)], [("a", None, None)], []),
+        (day(0) + ON_DEMAND, day(1) + ON_DEMAND, day(0)),
         ([("a", 0, 5)], [], [("a", 0, 5)]),
         (day(0) + day(1) + day(2), day(0, "a") + day(3), day(0, "bc") + day(1) + day(2)),  # one stale window
         (day(0) + day(1) + day(2), day(0) + day(3), day(1) + day(2)),  # a stale day
@@ -46,10 +50,8 @@ def test_a_window_that_rolls_forward_is_one_window():
     assert overlaid(windows([("a", 0, 30)]), windows([("a", 1, 31)])) == windows([("a", 0, 31)])
 
 
-def test_a_stale_window_or_an_evergreen_covers_no_time():
-    starts, ends = uncovered(
-        windows([("stale", 0, 5), ("always", None, None), *day(3, "abcde"), *day(4, "abcde")])
-    )
+def test_a_stale_window_or_on_demand_items_cover_no_time():
+    starts, ends = uncovered(windows([("stale", 0, 5), *ON_DEMAND, *day(3, "abcde"), *day(4, "abcde")]))
     assert (starts.tolist(), ends.tolist()) == ([-EVER, 50], [30, EVER])
 
 

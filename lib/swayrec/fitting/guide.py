@@ -28,11 +28,22 @@ def open_at(windows: pa.Table, times: Array) -> Array:
     return opened - closed
 
 
+def is_airing(windows: pa.Table) -> Array:
+    """Whether each is a broadcast's, and not an on-demand item's. Those say nothing of one another's coverage."""
+    opens, closes = bounds(windows)
+    return closes - opens <= _DAY
+
+
+def _schedule(guide: pa.Table) -> pa.Table:
+    return guide.filter(is_airing(guide)) if is_airing(guide).any() else guide
+
+
 def uncovered(guide: pa.Table) -> tuple[Array, Array]:
     """The starts and ends of the stretches in which it lists under half of what it lists as a rule.
 
-    So one stale window, or a few items that are always there, cover nothing.
+    So one stale window covers nothing, and nor do on-demand items beside a schedule.
     """
+    guide = _schedule(guide)
     opens, closes = bounds(guide)
     edges = np.unique(np.concatenate([[-EVER, EVER], opens, closes]))
     usual = np.median(open_at(guide, opens)) if len(opens) else 1
@@ -50,7 +61,7 @@ def with_logged_windows(guide: pa.Table, logs: Iterable[Survey]) -> tuple[pa.Tab
     logs = [log for log in logs if log.span and np.any((starts <= log.span[1]) & (ends > log.span[0]))]
     if not logs:
         return guide, 0
-    guide, (opens, closes) = guide.cast(WINDOWS), bounds(guide)
+    guide, (opens, closes) = guide.cast(WINDOWS), bounds(_schedule(guide))
     length = int(np.median(closes - opens)) if len(opens) else _DAY
     parcel = Parcel(logs[0].rows.sparkSession, guide)
     rows = reduce(

@@ -121,7 +121,7 @@ def learn_shared(
 
 
 def logs_by_kind(material: Material) -> dict[Kind, DataFrame]:
-    return {KINDS[name]: log.met.drop("rating") for name, log in material.logs.items()}
+    return {KINDS[name]: log.met for name, log in material.logs.items()}
 
 
 def row_counts(material: Material, items: int, base: Base | None) -> dict[str, int]:

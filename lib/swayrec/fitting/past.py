@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from swayrec.columns import distinct, from_bytes
-from swayrec.fitting.guide import WINDOWS, bounds, open_at
+from swayrec.fitting.guide import WINDOWS, bounds, is_airing, open_at
 from swayrec.items.book import ItemBook
 from swayrec.ranking.windows import EVER
 from swayrec.settings import Settings
@@ -54,20 +54,27 @@ class Past:
 def overlaid(past: pa.Table | None, guide: pa.Table) -> pa.Table:
     """The guide, with the past windows that start at a time that it does not speak for.
 
-    It speaks for a time when it lists over half as many windows then as the past did. So a new guide corrects
-    the last one, and a stale window in it replaces nothing.
+    It speaks for a time when it lists over half as many windows then as the past did, airings and longer
+    windows apart. So a new guide corrects the last one, and a stale window in it replaces nothing.
     """
     guide = guide.cast(WINDOWS)
     if past is None:
         return _joined(guide)
+    kept = [
+        _unreplaced(past.filter(is_airing(past) == kind), guide.filter(is_airing(guide) == kind))
+        for kind in (True, False)
+    ]
+    return _joined(pa.concat_tables([*kept, guide]))
+
+
+def _unreplaced(past: pa.Table, guide: pa.Table) -> pa.Table:
     opens, closes = bounds(past)
     edges = np.unique(np.concatenate([opens, *bounds(guide)]))
     spoken = np.append(edges[2 * open_at(guide, edges) > open_at(past, edges)], EVER)
     next_spoken = spoken[np.searchsorted(spoken, opens)]
     # A window with no end that the guide no longer has can only have been withdrawn.
     closes = np.where(closes == EVER, next_spoken, closes)
-    kept = past.cast(WINDOWS).set_column(2, "end", [closes]).filter(next_spoken > opens)
-    return _joined(pa.concat_tables([kept, guide]))
+    return past.cast(WINDOWS).set_column(2, "end", [closes]).filter(next_spoken > opens)
 
 
 def _joined(windows: pa.Table) -> pa.Table:

@@ -10,7 +10,7 @@ from swayrec.cluster.batches import Batches, pieces, sum_arrays
 from swayrec.columns import unpack
 from swayrec.compiled import Array
 from swayrec.contexts import UNIVERSAL
-from swayrec.profiles import DISLIKED, LIKED
+from swayrec.profiles import DISLIKED, MET
 
 
 def count_people(profiles: DataFrame, items: int) -> Array:
@@ -19,7 +19,7 @@ def count_people(profiles: DataFrame, items: int) -> Array:
     def count(batches: Batches) -> Iterator[Array]:
         for rows in pieces(batches, 1 << 16):
             verdicts = unpack(rows["verdicts"], np.int8)[1]
-            votes = (verdicts == LIKED).astype(np.int8) - (verdicts == DISLIKED)
+            votes = (verdicts > MET) - 2.0 * (verdicts == DISLIKED)
             yield np.bincount(unpack(rows["chosen"], np.int32)[1], votes, items)
 
     return sum_arrays(

@@ -22,10 +22,10 @@ from swayrec.fitting.influence import learn_influences
 from swayrec.fitting.preferences import learn_met, learn_preferences
 from swayrec.fitting.records import NO_TIME, Kind, Records
 from swayrec.fitting.relevance_lists import learn_relevance_lists
-from swayrec.profiles import DISLIKED, LIKED, MET, SHARDS, Profiles
+from swayrec.profiles import CHOSEN, DISLIKED, LIKED, MET, SHARDS, Profiles
 from swayrec.ranking.sparse import owners, widen
 from swayrec.shared_model import SharedModel
-from swayrec.together import group_rows
+from swayrec.together import group_contexts
 
 PIECE_ROWS = 1 << 20
 _LOG_BYTES, _PIECE_BYTES = 24 << 20, 8 << 20
@@ -88,8 +88,8 @@ def row_fields(shared: SharedModel, rows: pa.Table) -> dict[str, Array]:
     return {"item": items, "context": shared.contexts.encode(rows), "time": times}
 
 
-def verdicts_of(weights: Array) -> Array:
-    return np.where(weights > 0, LIKED, np.where(weights < 0, DISLIKED, MET))
+def verdicts_of(weights: Array, is_rated: Array | bool = False) -> Array:
+    return np.where(weights > 0, np.where(is_rated, LIKED, CHOSEN), np.where(weights < 0, DISLIKED, MET))
 
 
 def _to_records(shared: SharedModel, kind: Kind, rows: pa.Table, as_given: bool) -> Iterator[Records]:
@@ -97,16 +97,17 @@ def _to_records(shared: SharedModel, kind: Kind, rows: pa.Table, as_given: bool)
     weights = rows["score" if kind == Kind.SCORE else "weight"]
     fields, is_light = row_fields(shared, rows), numbers(weights.is_null())
     fields["weight"] = numbers(weights)
-    fields["verdict"] = verdicts_of(fields["weight"])
+    fields["verdict"] = verdicts_of(
+        fields["weight"], "rating" in rows.column_names and numbers(rows["rating"].is_valid())
+    )
     if not as_given:
         fields["weight"] = shared.preferences.row_weights(fields["weight"], fields["time"])
     kinds = [kind]
     if kind == Kind.GROUP:
         starts, ids = flatten(rows["members"])
-        groups, keepers, contexts = group_rows(starts, ids)
-        yield _met(ids.take(keepers), fields["item"][groups], contexts)
-        row = owners(starts)
+        row, contexts = owners(starts), group_contexts(starts, ids)
         fields, is_light = {name: values[row] for name, values in fields.items()}, is_light[row]
+        yield _met(ids, fields["item"], contexts[row])
         kinds += [Kind.SHARED_TASTE] * ("shared_taste" in shared.taste)
     else:
         ids = whole(rows["user_id"])

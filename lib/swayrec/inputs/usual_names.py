@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 from swayrec.errors import InputError
+from swayrec.feedback import name_says_ratings
 from swayrec.inputs.reading import Reading
 
 # For each of our columns, the likeliest names first.
@@ -57,10 +58,13 @@ def _obstacle(reading: Reading, ours: str) -> str | None:
         value = reading.time(ours) if ours == "time" else reading.weight()
     except InputError as error:
         return str(error).partition(". ")[0]
-    trial = reading.finish()
+    is_amount = ours == "weight" and not name_says_ratings(reading.columns.name_of(ours))
+    if is_amount:  # going without it is better than stopping for its bad rows
+        reading.reject(value.isNull() | (value < 0), "it has empty or negative cells")
+    trial, tolerated = reading.finish(), 0.01 if is_amount else 0.5
     filled = trial.checked.where(value.isNotNull() | trial.checked.problem.isNotNull())
     problems = Counter(row.problem for row in filled.select("problem").take(_FIRST_ROWS))
     for problem, count in problems.most_common():
-        if problem and (count > problems.total() / 2 or problem in trial.remedies):
+        if problem and (count > tolerated * problems.total() or problem in trial.remedies):
             return problem
     return None if problems else "it is empty"

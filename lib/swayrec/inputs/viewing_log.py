@@ -12,12 +12,16 @@ def split_log(log: Input, min_weight: float) -> dict[str, Input]:
     """Rows that share a choice_id and an item are one choice, with its first row's time and context.
 
     Its weight is the mean of its viewers' weights. A viewer whose row is too light to count does not join
-    the group: that row stays a lone choice, to be skipped like any other.
+    the group: that row stays a lone choice, to be skipped like any other. So does a rating that is no like,
+    which a mean would hide.
     """
     setting = [name for name in log.judged.columns if name == "time" or name.startswith("context_")]
     is_good, weight, members = F.col("problem").isNull(), F.col("weight"), F.col("members")
-    are_ratings = log.feedback.scale is not None
-    counts = F.lit(True) if are_ratings else (weight > 0) & (weight >= min_weight)
+    scale = log.feedback.scale
+    are_ratings = scale is not None
+    counts = (
+        weight.isNull() | (weight > scale.rating_at(0)) if scale else (weight > 0) & (weight >= min_weight)
+    )
     is_shared = F.col("choice_id").isNotNull() & (~is_good | counts)
     is_untimed = F.col("time").isNull() if "time" in setting else F.lit(False)
     verdict = F.struct("problem", "source", "row")

@@ -27,7 +27,7 @@ from swayrec.serving.recommender import Recommender, uses_lists
 from swayrec.serving.requests import NO_TIME_ERROR, distinct_members, micros
 from swayrec.settings.recommend import Recommend
 from swayrec.store.manifest import Manifest
-from swayrec.together import group_rows
+from swayrec.together import group_contexts
 
 CHUNK_MEMBERS = 12_000
 CHUNK_BYTES = 64 << 20
@@ -74,6 +74,15 @@ def check_requests(
         )
     if good.untimed is not None and catalogue.availability is not None:
         raise InputError(f"{source.label}: request {good.untimed!r} has no time. {NO_TIME_ERROR}")
+    dimensions = enumerate(catalogue.shared.settings.context.dimensions.items())
+    lacking = [
+        name for at, (name, each) in dimensions if not each.is_column and f"context_{at}" not in frame.columns
+    ]
+    if lacking and "time" not in frame.columns:
+        screening.progress.warn(
+            f"{source.label} has no column `time`, so `{lacking[0]}` is unknown. Map one with  columns: {{time: ...}}  "
+            "or set recommend.time."
+        )
     return Batch(rows, good.rows, good.members)
 
 
@@ -179,9 +188,8 @@ def _profile_keys(requests: pa.Table, catalogue: Catalogue, by_group: bool) -> p
     levels = [*shared.preferences.levels(contexts), np.where(complete == UNIVERSAL, NOWHERE, complete)]
     levels = [level[request] for level in levels]
     if by_group:
-        _, keepers, of_groups = group_rows(starts, members)
-        levels.append(np.full(len(members), NOWHERE))
-        levels[-1][keepers] = of_groups
+        is_first = np.arange(len(members)) == starts[request]  # every member has the group's row
+        levels.append(np.where(is_first, group_contexts(starts, members)[request], NOWHERE))
     keys = pa.table(
         {
             "chunk": np.tile(numbers(requests["chunk"])[request], len(levels)),

@@ -15,7 +15,7 @@ from swayrec.habits import Exclusion
 from swayrec.profiles import Profiles
 from swayrec.ranking.eligibility import Filters
 from swayrec.ranking.sparse import Ragged, incidence, owners, starts_of
-from swayrec.together import group_rows
+from swayrec.together import group_contexts
 
 NO_TIME_ERROR = "With `availability`, a request needs a time. Give it one, or set recommend.time."
 
@@ -85,8 +85,8 @@ def excluding_chosen(
     by_member = np.repeat(np.where(sizes > 1, exclusion.for_groups is True, exclusion.for_one), sizes)
     rows = np.where(by_member & (users >= 0), profiles.user_starts[users], -1)
     if exclusion.for_groups == "group":
-        _, keepers, contexts = group_rows(starts, pa.array(members, pa.string()))
-        rows[keepers] = profiles.find(users[keepers], contexts)
+        contexts = np.repeat(group_contexts(starts, pa.array(members, pa.string())), sizes)
+        rows = np.where(np.repeat(sizes > 1, sizes), profiles.find(users, contexts), rows)
     choosers = Ragged.of(starts_of(rows >= 0)[starts], rows[rows >= 0])
     return filters._replace(choosers=choosers, chosen=profiles.chosen_sets, chosen_code=catalogue.book_codes)
 

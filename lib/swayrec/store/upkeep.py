@@ -11,11 +11,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from swayrec.cluster.shards import in_shards, shard_of
+from swayrec.contexts import CONTEXT_CODES
 from swayrec.progress import Progress
 from swayrec.store.manifest import Version
 from swayrec.store.mentions import likely_mentioned, mentions, row_mentions
 from swayrec.store.model_store import Store, run_prefix
-from swayrec.store.table import literal, literals
+from swayrec.store.table import Table, literal, literals
 
 
 def roll_back(store: Store, number: int) -> Version:
@@ -85,13 +86,23 @@ def erase_users(store: Store, users: DataFrame) -> int:
     held = store.profiles.read().where(in_shards(shards)).join(F.broadcast(users), "user_id", "left_semi")
     if ids := held.select("user_id").distinct().toArrow()[0].to_pylist():
         listed = literal(json.dumps(ids))  # one literal parses at once, where thousands take minutes
-        store.profiles.run(
-            f"MERGE INTO {store.profiles.sql_name} AS kept "
-            f"USING (SELECT explode(from_json({listed}, 'array<string>')) AS id) AS gone "
-            f"ON {in_shards(shards)} AND kept.user_id = gone.id WHEN MATCHED THEN DELETE"
-        )
+        gone = f"SELECT explode(from_json({listed}, 'array<string>')) AS user_id"
+        name, of_groups = store.profiles.sql_name, f"context >= {CONTEXT_CODES}"
+        if not held.where(
+            of_groups
+        ).isEmpty():  # first, since only their own rows tell which groups were theirs
+            theirs = f"SELECT DISTINCT context FROM {name} JOIN ({gone}) USING (user_id) WHERE {of_groups}"
+            _delete_matching(store.profiles, theirs, "context", f"kept.{of_groups}")
+        _delete_matching(store.profiles, gone, "user_id", in_shards(shards))
     _erase_rejects(store, users)
     return len(ids)
+
+
+def _delete_matching(table: Table, query: str, column: str, among: str) -> None:
+    table.run(
+        f"MERGE INTO {table.sql_name} AS kept USING ({query}) AS gone "
+        f"ON {among} AND kept.{column} = gone.{column} WHEN MATCHED THEN DELETE"
+    )
 
 
 def _erase_rejects(store: Store, users: DataFrame) -> None:
@@ -99,10 +110,12 @@ def _erase_rejects(store: Store, users: DataFrame) -> None:
         store.rejects.delete(row_mentions(named))
 
 
-def clean_up_work(work: Store) -> None:
-    """Drop what `recommend` left beside the output, once it has reached the minimum age."""
+def clean_up_work(work: Store, but: str = "") -> None:
+    """Drop what `recommend` left beside the output, once it has reached the minimum age. The run `but` stays."""
+    if work.versions.exists():  # it is a model's own place, which `clean_up` looks after
+        return
     cutoff = datetime.now(UTC) - timedelta(days=work.settings.min_age_days)
     for table in (work.scratch, work.rejects):
         if table.exists() and table.created <= cutoff:
-            table.delete(f"run < {literal(run_prefix(cutoff))}")
+            table.delete(f"run < {literal(run_prefix(cutoff))} AND run != {literal(but)}")
             table.vacuum()
