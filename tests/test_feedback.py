@@ -162,7 +162,7 @@ def test_evaluate_counts_likes_and_reports_dislikes_apart(spark, tmp_path):
         },
     }  # fmt: skip
     evaluation = swayrec.evaluate(config, choices=ratings(1, 5), items=ITEMS, test=pa.table(test))
-    by_k = evaluation.findings.standings("single")["sway"]
+    by_k = evaluation.findings.standings("logged")["sway"]
     assert [(by_k[k]["choices"], by_k[k]["recall"], by_k[k]["disliked"]) for k in (16, 25)] == [
         (2, 1, 0),
         (2, 1, 1),

@@ -1,5 +1,7 @@
 """An explanation names what made the score: without that, the score falls."""
 
+from itertools import combinations
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,11 +15,10 @@ TITLE = {item: f"The {{{item}}}" for item in GENRE}
 
 def log():
     """Made up: each user keeps to one genre. ann has one item in each of two, and bob one in the third."""
-    rng = np.random.default_rng(0)
     rows = [
         (f"u{user}", f"{['crime', 'comedy', 'nature'][user % 3]}{number}")
-        for user in range(45)
-        for number in rng.choice(6, 3, replace=False)
+        for user, numbers in enumerate(np.repeat([*combinations(range(6), 3)], 3, axis=0))
+        for number in numbers
     ]
     rows += [("ann", "crime0"), ("ann", "comedy0"), ("bob", "nature0")]
     return pa.table(list(zip(*rows, strict=True)), names=["user_id", "item_id"])

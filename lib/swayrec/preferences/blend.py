@@ -18,6 +18,7 @@ LOGS = ("solo", "group")
 LINKS = ("near", "ridge", "factors")
 CONTEXT_PRIOR_ROWS = 10.0
 _FOR_DISLIKES = 0.2  # the weight of "popularity for dislikes", beside mixing weights that sum to 1
+_AVERSION = 4.0
 _DAY = 86_400e6
 
 
@@ -58,6 +59,10 @@ class Blend(PreferenceModel):
 
     @property
     def feature_roles(self) -> Array:
+        return self._feature_roles
+
+    @cached_property
+    def _feature_roles(self) -> Array:
         roles = np.where(self.feature_items >= 0, BY_ITEM, BY_VALUE)
         roles[-len(self._general) :] = BY_EVERYONE
         return roles
@@ -184,10 +189,14 @@ class Blend(PreferenceModel):
         parts[:, 0] = 1 - parts[:, 1:].sum(axis=1)
         starts, features, shares = _mix_levels(profiles.sum_rows, rows, parts, self._items, self._log_width)
         composed = csr_array((shares, features, starts), (len(users), self.width))
-        if not self.scale:
-            return composed
-        is_item = (features < len(LOGS) * self._log_width) & (features % self._log_width < self._items)
-        disliked = np.bincount(owners(starts), np.maximum(-shares, 0) * is_item, len(users))
+        return self._heeding_dislikes(composed) if self.scale else composed
+
+    def _heeding_dislikes(self, composed: csr_array) -> csr_array:
+        """A value that a user dislikes on balance counts for more, as far as they like other things."""
+        roles, user = self.feature_roles[composed.indices], owners(composed.indptr)
+        disliked = np.bincount(user, np.maximum(-composed.data, 0) * (roles == BY_ITEM), composed.shape[0])
+        averse = (roles == BY_VALUE) & (composed.data < 0)
+        composed.data[averse] *= 1 + _AVERSION * np.maximum(1 - disliked[user[averse]], 0)
         return composed + self._on_general(self._general[-1], disliked)
 
     def lift_vectors(self, values: csr_array, codes: Array, vectors: csr_array) -> csr_array:
