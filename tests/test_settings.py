@@ -100,3 +100,11 @@ def test_the_default_method_follows_the_model():
         tensor.recommend.method == load_settings({}).as_fitted(tensor.fitted()).recommend.method == "ctx_infl"
     )
     assert load_settings({"recommend": {"method": "lm"}}).as_fitted(tensor.fitted()).recommend.method == "lm"
+
+
+def test_what_to_exclude_and_the_scale_are_checked():
+    assert load_settings({}, ["recommend.exclude_chosen=false"]).recommend.exclude_chosen is False
+    with pytest.raises(SettingsError, match="give auto, true, group or false, not 'members'"):
+        load_settings({"recommend": {"exclude_chosen": "members"}})
+    with pytest.raises(SettingsError, match="the lowest rating and then the highest"):
+        load_settings({"preferences": {"rating_scale": [5, 1]}})

@@ -36,6 +36,8 @@ _ONE_MACHINE = {
     ),
     # Over TCP, a task can stall for good once the buffers to and from its Python worker are both full.
     "spark.python.unix.domain.socket.enabled": str(os.name == "posix").lower(),
+    # A table under this size becomes part of the plan, where the driver goes through it slowly for every query.
+    "spark.sql.execution.arrow.localRelationThreshold": "1m",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.shuffle.partitions": str(4 * _CORES),

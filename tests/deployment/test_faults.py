@@ -96,7 +96,7 @@ def test_recommend_fails_at_each_write(station, tmp_path, monkeypatch):
         assert lists(rows_at(tmp_path / "output")) == (new if step == "DELETE scratch" else old)
 
     steps = fail_each_write(monkeypatch, lambda: swayrec.recommend(station.config), check)
-    assert steps == ["WRITE scratch", "WRITE recommendations", "DELETE scratch"]
+    assert steps == ["CREATE scratch", "WRITE scratch", "WRITE recommendations", "DELETE scratch"]
     assert lists(rows_at(tmp_path / "output")) == new
 
 

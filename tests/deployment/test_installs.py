@@ -103,3 +103,16 @@ def test_deltas_jar_comes_from_the_users_maven_mirror(tmp_path):
         server.shutdown()
     [fetched] = tmp_path.glob(".ivy*/jars/*.jar")
     assert zipfile.ZipFile(fetched).namelist() == ["from-the-mirror"]
+
+
+def test_a_jar_that_cannot_be_fetched_is_named(tmp_path):
+    (tmp_path / "mirror").mkdir()
+    write_maven_settings(tmp_path, "central", (tmp_path / "mirror").as_uri())
+    (tmp_path / "config.yaml").write_text("model: {path: model}")
+    env = environment(HOME=str(tmp_path), JAVA_TOOL_OPTIONS=f"-Duser.home={tmp_path}")
+    env.pop("DEFAULT_ARTIFACT_REPOSITORY", None)
+    said = run(
+        sys.executable, "-m", "swayrec", "status", "config.yaml", cwd=tmp_path, env=env, status=1
+    ).stderr
+    assert said.startswith(f"Spark did not start: it could not fetch {DELTA_PACKAGE}")
+    assert said.count("\n") == 1

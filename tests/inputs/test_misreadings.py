@@ -9,8 +9,10 @@ from tests.inputs.conftest import read
 
 
 def test_the_usual_names_of_time_and_weight(from_text):
-    opened = from_text("user_id,item_id,Rating,date,timestamp\nann,a,4.5,2020-01-01,1700000000\nann,b,,,\n")
-    assert read(opened, "time", "weight") == [(1_700_000_000_000_000, 4.5), (None, None)]
+    opened = from_text(
+        "user_id,item_id,Rating,date,timestamp\nann,a,4.5,2020-01-01,1700000000\nann,b,,,\nann,c,NA,,\n"
+    )
+    assert read(opened, "time", "weight") == [(1_700_000_000_000_000, 4.5), (None, None), (None, None)]
     assert str(opened.feedback) == "times from 'timestamp'; ratings of 1 to 4.5 from 'Rating'"
 
 
@@ -94,3 +96,10 @@ def test_a_viewers_low_rating_stays_their_own(inputs):
 def test_an_input_that_is_one_empty_file_from_pandas(inputs, tmp_path, name):
     pd.DataFrame(columns=["request_id", "members", "item_id", "time"]).to_parquet(tmp_path / "quiet.parquet")
     assert read(inputs(**{name: {"path": tmp_path / "quiet.parquet"}}).get(name)) == []
+
+
+def test_parquet_files_that_disagree_on_a_type(inputs, tmp_path):
+    for day, user in enumerate(["ann", 7]):
+        pd.DataFrame({"user_id": [user], "item_id": ["a"]}).to_parquet(tmp_path / f"{day}.parquet")
+    with pytest.raises(InputError, match=r"different types: .*user_id: BIGINT"):
+        inputs(choices={"path": tmp_path}).get("choices")

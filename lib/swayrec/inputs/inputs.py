@@ -1,6 +1,7 @@
 """All the inputs of one job."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -233,6 +234,10 @@ def _located(label: str) -> Iterator[None]:
             )
         raise InputError(f"{label}: Spark cannot read it. {cause}") from error
     except Exception as error:  # Py4J passes on a damaged file's error without a type of Spark's
-        if not (damage := unreadable_file(error)):
+        damage = unreadable_file(error)
+        if not damage and "CANNOT_MERGE_SCHEMAS" in str(error):
+            both = " and ".join(re.findall('"STRUCT<(.*)>"', str(error))[:2])
+            damage = f"its files give a column different types: {both[:600]}. Write them alike."
+        if not damage:
             raise
         raise InputError(f"{label}: {damage}") from error

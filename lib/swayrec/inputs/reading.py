@@ -17,6 +17,7 @@ from swayrec.settings.inputs import Source
 
 THUMBS = dict.fromkeys(["up", "thumbs up", "like", "liked", "true", "👍"], 1)
 THUMBS |= dict.fromkeys(["down", "thumbs down", "dislike", "disliked", "false", "👎"], 0)
+NO_VALUE = ("NA", "N/A", "NULL", "null", "None", "\\N")
 NOT_FINITE = r"(?i)^[+-]?(nan|inf|infinity)$"
 
 
@@ -147,6 +148,7 @@ class Reading:
         position = self.columns.require(name)
         cell, kind = self.cell(position)
         if isinstance(kind, T.StringType):
+            cell = cell if required else F.when(~cell.isin(*NO_VALUE), cell)
             value = self._written_number(name, F.trim(cell), fold(self.table.names[position]), words or {})
         elif isinstance(kind, T.DayTimeIntervalType):
             value = self.add(name, cell.cast("interval second").cast("decimal(20,6)").cast("double"))

@@ -2,6 +2,7 @@
 
 import codecs
 import glob
+import os
 import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -66,7 +67,9 @@ def hollow_files(spark: SparkSession, files: Sequence[File], file_format: str) -
     small = {file.path: file for file in files if file.size <= most}
     if len(files) < 2 or not small:
         return set()
-    contents: Iterable[tuple[str, bytes]] = ((path, Path(path).read_bytes()) for path in small)
+    contents: Iterable[tuple[str, bytes]] = (
+        (path, Path(path).read_bytes()) for path in small if os.access(path, os.R_OK)
+    )
     if not is_local(files[0].path):
         listing = spark.read.format("binaryFile").load(literal_paths([*small.values()]))
         contents = map(tuple, listing.select("path", "content").toLocalIterator())
