@@ -179,3 +179,14 @@ def test_watching_together_does_not_cancel_a_low_rating(spark, tmp_path):
     assert listed(local, ["grump"], method="lm", candidates=["horror0", "flop"], exclude_chosen=False) == [
         "flop"
     ]
+
+
+def test_an_explanation_says_liked_only_of_a_rated_item(spark, tmp_path):
+    more = pa.table({"user_id": ["rater", "watcher"], "item_id": ["horror0"] * 2, "rating": [5, None]})
+    fitted = fit(tmp_path, pa.concat_tables([ratings(1, 5, "rating"), more]), attributes=[])
+    requests = pa.table({"request_id": [0, 1], "members": [["rater"], ["watcher"]]})
+    rows = fitted.recommend(requests, 1, explain=True).orderBy("request_id").collect()
+    assert [row.explanation for row in rows] == [
+        "Because you liked horror0.",
+        "Because you chose horror0.",
+    ]

@@ -10,6 +10,7 @@ from swayrec.explaining.contributions import deciding_members, member_contributi
 from swayrec.explaining.reasons import parts_of_scores, reasons
 from swayrec.explaining.sentences import sentences
 from swayrec.explaining.templates import KINDS
+from swayrec.profiles import LIKED
 from swayrec.ranking.methods import MAX, METHODS, MIN
 from swayrec.ranking.sparse import Ragged, owners, starts_of
 from swayrec.serving.recommender import Answer, Recommender
@@ -78,6 +79,11 @@ def explain(
         catalogue, items, parts, sources, np.append(share, 0)[first_value], np.diff(starts) > 0, people
     )
     by_item = np.isin(kind, [KINDS.index("item"), KINDS.index("repeat")])
+    was_liked = by_item & (shared.preferences.scale is not None)
+    if was_liked.any():
+        profiles, source = recommender.profiles, best_source[was_liked]
+        rows = profiles.user_starts[profiles.user[seating.rows[choosers[source]]]]
+        was_liked[was_liked.copy()] = profiles.chosen[rows, sources.items[source]] == LIKED
 
     named, condition, effect = strongest_conditions(recommender, answer, listed)
     threshold = shared.preferences.effect_threshold if settings.threshold is None else settings.threshold
@@ -120,6 +126,6 @@ def explain(
             condition,
             kind,
             np.diff(requests.starts)[request] == 1,
-            shared.preferences.scale is not None,
+            was_liked,
         ),
     }

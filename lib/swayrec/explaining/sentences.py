@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from swayrec.columns import texts
 from swayrec.compiled import Array
 from swayrec.contexts import fold
 from swayrec.explaining.conditions import Named
-from swayrec.explaining.templates import GENERAL, KINDS, STAND_INS, WITH_RATINGS, shipped
+from swayrec.explaining.templates import GENERAL, KINDS, LIKED_SOURCE, STAND_INS, shipped
 from swayrec.settings.recommend import TEMPLATE_FIELD
 
 
@@ -22,18 +23,20 @@ def sentences(
     condition: Array,
     kind: Array,
     is_alone: Array,
-    with_ratings: bool = False,
+    was_liked: Array | bool = False,
 ) -> pa.Array:
     """Row r fills a field with `values[indexes[r]]`, or nothing at -1.
 
-    `condition` indexes `named` likewise, and `kind` indexes KINDS.
+    `condition` indexes `named` likewise, and `kind` indexes KINDS. `was_liked` says whether the member rated the
+    source highly, and did not merely choose it.
     """
     own = {"=".join(map(fold, key.split("="))): template for key, template in own.items()}
-    general = GENERAL | WITH_RATINGS if with_ratings else GENERAL
-    templates = [_for_kind(own, general, each, suffix) for each in KINDS for suffix in ("", "_alone")]
+    variants = [*product((GENERAL, GENERAL | LIKED_SOURCE), ("", "_alone"))]
+    templates = [_for_kind(own, general, each, suffix) for each in KINDS for general, suffix in variants]
+    plain = len(variants) * kind + 2 * was_liked + is_alone
     templates += [_for_condition(own, pairs) for pairs in named]
     distinct, index = np.unique(templates, return_inverse=True)
-    template = index[np.where(condition >= 0, 2 * len(KINDS) + condition, 2 * kind + is_alone)]
+    template = index[np.where(condition >= 0, len(variants) * len(KINDS) + condition, plain)]
     spoken = (
         [", ".join(pair[side].replace("_", " ") for pair in pairs) for pairs in named] for side in (0, 1)
     )

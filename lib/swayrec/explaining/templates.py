@@ -20,7 +20,7 @@ GENERAL = {
     "context": "It is a particularly good choice for this occasion: {condition}.",
 }
 
-WITH_RATINGS = {
+LIKED_SOURCE = {
     "item": "Because {member} liked {source}.",
     "item_alone": "Because you liked {source}.",
     "repeat": "Because {member} liked it before.",

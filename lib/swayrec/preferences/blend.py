@@ -18,7 +18,7 @@ LOGS = ("solo", "group")
 LINKS = ("near", "ridge", "factors")
 CONTEXT_PRIOR_ROWS = 10.0
 _FOR_DISLIKES = 0.2  # the weight of "popularity for dislikes", beside mixing weights that sum to 1
-_AVERSION = 4.0
+_AVERSION = 4.0  # how much more a disliked attribute value counts
 _DAY = 86_400e6
 
 

@@ -93,7 +93,9 @@ def needed_columns(
     options = list(options)
     if not any(uses_lists(catalogue, manifest, option) for option in options):
         profiles = profiles.drop("relevance_list")
-    if catalogue.shared.preferences.scale and any(METHODS[option.method].vetoes for option in options):
+    if catalogue.shared.preferences.scale and any(
+        each.explain or METHODS[each.method].vetoes for each in options
+    ):
         return profiles
     excludes = any(any(exclusion_of(option.exclude_chosen, manifest.habits)) for option in options)
     return profiles.drop("verdicts", *(() if excludes else ("chosen",)))

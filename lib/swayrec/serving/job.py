@@ -13,6 +13,7 @@ from swayrec.catalogue import Catalogue
 from swayrec.cluster.batches import arrow_schema
 from swayrec.cluster.parcel import Parcel
 from swayrec.errors import StoreError
+from swayrec.habits import exclusion_of
 from swayrec.progress import Summary, examples
 from swayrec.screening import Screening
 from swayrec.serving.bulk import Batch, Work, map_requests, needed_columns
@@ -123,6 +124,8 @@ class Serving:
             if self.catalogue.availability is not None
             else "Are their candidates in `items`?"
         )
+        if any(exclusion_of(self.options.exclude_chosen, self.version.manifest.habits)):
+            why += " Or does recommend.exclude_chosen leave out all that there is?"
         screening.mismatch(
             empty, counts["requests"], f"requests have nothing eligible, such as {unserved}. {why}"
         )
