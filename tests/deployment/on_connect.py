@@ -119,7 +119,12 @@ def test_the_python_api_by_catalog_table(spark, tmp_path):
     assert preferences(swayrec.rollback(config, 1)) == first
     swayrec.forget(config | {"model": {"schema": "recs", "keep_versions": 1, "min_age_days": 0}}, ["ann"])
     status = swayrec.status(config)
-    assert ([kept.version for kept in status.versions], status.forgotten_users) == ([1], 1)
+    # Version 2 stays until the next update has taken the guide's past from it.
+    assert ([kept.version for kept in status.versions], status.published, status.forgotten_users) == (
+        [1, 2],
+        1,
+        1,
+    )
 
 
 def test_a_catalogue_too_large_for_one_closure(spark, tmp_path, monkeypatch):
