@@ -1,6 +1,5 @@
 """Each notebook, run as plain Python and under stand-ins for Databricks' `dbutils` and `display`."""
 
-import re
 import runpy
 import sys
 from pathlib import Path
@@ -31,7 +30,7 @@ def test_quick_start_on_tables_of_ones_own(spark, run, capsys):
     spark.createDataFrame(Panel(users=40, days=7, channels=4).logs()[0]).createOrReplaceTempView("own_plays")
     run("quick_start.py", "choices=own_plays", "members=3,4", "schema=own")
     assert spark.table("own.recommendations").count() == 10
-    assert re.search("Because [34] has chosen it before", capsys.readouterr().out)
+    assert "It is a popular choice." in capsys.readouterr().out  # with no attributes, that weighs most here
 
 
 def test_quick_start_as_it_comes(run, capsys):
