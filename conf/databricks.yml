@@ -1,5 +1,5 @@
 # A nightly update -> recommend workflow. From this folder:  databricks bundle deploy -t serverless  (or classic)
-# See docs/databricks.md. It has not run in a workspace.
+# See docs/guides/databricks.md. It has not run in a workspace.
 bundle:
   name: swayrec
 

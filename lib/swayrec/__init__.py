@@ -1,14 +1,30 @@
 """Context-aware group recommendations on Spark and Delta."""
 
+from typing import TYPE_CHECKING, Any
+
 from swayrec.api import dry_run, evaluate, fit, forget, load, recommend, rollback, status, update
 from swayrec.errors import InputError, SettingsError, SetupError, StoreError, SwayrecError
+from swayrec.learning.preference_model import PreferenceModel
+from swayrec.learning.training import Training
+from swayrec.ranking.methods.method import Method
+from swayrec.serving.local import LocalModel
+from swayrec.settings.section import Section
+
+if TYPE_CHECKING:
+    from swayrec.spark.model import Model
 
 __all__ = [
     "InputError",
+    "LocalModel",
+    "Method",
+    "Model",
+    "PreferenceModel",
+    "Section",
     "SettingsError",
     "SetupError",
     "StoreError",
     "SwayrecError",
+    "Training",
     "dry_run",
     "evaluate",
     "fit",
@@ -19,3 +35,12 @@ __all__ = [
     "status",
     "update",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`Model` imports pyspark, which all the rest can do without."""
+    if name != "Model":
+        raise AttributeError(f"module 'swayrec' has no attribute {name!r}")
+    from swayrec.spark.model import Model
+
+    return Model

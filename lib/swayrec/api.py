@@ -1,75 +1,134 @@
-"""The jobs as functions. `config` is a path or a dict, and a DataFrame passed by name stands in for that input.
-
-Spark is imported only once the settings have passed their checks.
-"""
+"""The jobs as functions. Spark is imported only once the settings have passed their checks."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from swayrec.failures import storage_errors
+from swayrec.data.status import Status
+from swayrec.evaluation.result import Evaluation
+from swayrec.parsing.in_memory import parse_user_ids
 from swayrec.progress import Progress, Summary
-from swayrec.session import spark_session
+from swayrec.serving.local import Ids
 from swayrec.settings import Settings
 from swayrec.settings.checks import check_for, names_tables
 from swayrec.settings.loading import Config, load_settings
+from swayrec.spark.failures import storage_errors
+from swayrec.spark.session import spark_session
 
 if TYPE_CHECKING:
-    from swayrec.evaluation.results import Evaluation
-    from swayrec.inputs import Inputs
-    from swayrec.model import Model
-    from swayrec.screening import Screening
-    from swayrec.store.model_store import Store
-    from swayrec.store.status import Status
+    from swayrec.spark.inputs import Inputs
+    from swayrec.spark.model import Model
+    from swayrec.spark.store.model_store import Store
+    from swayrec.spark.validator import Validator
 
 
 @storage_errors()
 def fit(config: Config, *, progress: Progress | None = None, **frames: Any) -> Model:
-    """Learn preferences, influences and relevance lists, and publish them as a new model version."""
-    screening, inputs, store = _prepare("fit", config, progress, frames)
-    from swayrec.fitting import job
-    from swayrec.model import Model
+    """Learn preferences, influences and relevance lists, and publish them as a new model version.
 
-    return Model(store, screening.settings, job.fit(screening, inputs, store), frames, progress)
+    A log is read more than once, so save a DataFrame that is sampled at random or cut by `limit` first.
+
+    Args:
+        config: The path of a YAML settings file, or the same settings as a dict.
+        progress: Where steps and warnings are shown. By default they go to the `swayrec` logger.
+        **frames: A Spark, pandas or Arrow table in place of the input of that name, such as `choices=df`.
+
+    Returns:
+        The published model. Printed, it says what was made of the logs.
+
+    Raises:
+        SettingsError: A setting is wrong or missing.
+        InputError: An input is missing or malformed, or does not meet the others.
+        StoreError: The model's place cannot be written, or holds something else.
+        SetupError: Java, Spark or Delta cannot start.
+    """
+    validator, inputs, store = _prepare("fit", config, progress, frames)
+    from swayrec.spark.fit import job
+    from swayrec.spark.model import Model
+
+    return Model(store, validator.settings, job.fit(validator, inputs, store), frames, progress)
 
 
 @storage_errors()
 def dry_run(config: Config, *, progress: Progress | None = None, **frames: Any) -> Summary:
-    """Check the inputs and project the model's size from a sample of users. Writes nothing."""
-    screening, inputs, store = _prepare("fit", config, progress, frames)
-    from swayrec.fitting import job
+    """Check the inputs and project the model's size from a sample of users. Writes nothing.
 
-    screening.store = None
-    return job.dry_run(screening, inputs, store)
+    Args:
+        config: The path of a YAML settings file, or the same settings as a dict.
+        progress: Where steps and warnings are shown. By default they go to the `swayrec` logger.
+        **frames: A Spark, pandas or Arrow table in place of the input of that name, such as `choices=df`.
+
+    Returns:
+        A summary, with the projected sizes in its `notes` and the row counts in `counts`.
+
+    Raises:
+        SettingsError: A setting is wrong or missing.
+        InputError: An input is missing or malformed, or does not meet the others.
+        StoreError: The model's place cannot be read.
+        SetupError: Java, Spark or Delta cannot start.
+    """
+    validator, inputs, store = _prepare("fit", config, progress, frames)
+    from swayrec.spark.fit import job
+
+    validator.store = None
+    return job.dry_run(validator, inputs, store)
 
 
 @storage_errors()
 def update(config: Config, *, progress: Progress | None = None, **frames: Any) -> Model:
-    """Fold in what was appended since the published version; refit in full where that cannot be done."""
-    screening, inputs, store = _prepare("fit", config, progress, frames)
-    from swayrec.fitting import update as job
-    from swayrec.model import Model
+    """Add the rows that are new since the published version, or fit in full where that cannot be done.
 
-    return Model(store, screening.settings, job.update(screening, inputs, store), frames, progress)
+    Args:
+        config: The path of a YAML settings file, or the same settings as a dict.
+        progress: Where steps and warnings are shown. By default they go to the `swayrec` logger.
+        **frames: A Spark, pandas or Arrow table in place of the input of that name, such as `choices=df`.
+
+    Returns:
+        The published model, whose summary says which happened.
+
+    Raises:
+        SettingsError: A setting is wrong or missing.
+        InputError: An input is missing or malformed, or does not meet the others.
+        StoreError: The model's place cannot be written, or holds something else.
+        SetupError: Java, Spark or Delta cannot start.
+    """
+    validator, inputs, store = _prepare("fit", config, progress, frames)
+    from swayrec.spark.fit import update as job
+    from swayrec.spark.model import Model
+
+    return Model(store, validator.settings, job.update(validator, inputs, store), frames, progress)
 
 
 @storage_errors()
 def load(
     config: Config, version: int | None = None, *, progress: Progress | None = None, **frames: Any
 ) -> Model:
-    """The published model, or a kept version."""
+    """Open a model that was fitted before.
+
+    Args:
+        config: The path of a YAML settings file, or the same settings as a dict.
+        version: The number of a kept version. By default, the published one.
+        progress: Where steps and warnings are shown. By default they go to the `swayrec` logger.
+        **frames: A Spark, pandas or Arrow table in place of the input of that name, such as `choices=df`.
+
+    Returns:
+        The model.
+
+    Raises:
+        SettingsError: A setting is wrong or missing.
+        StoreError: No model has been published there, or that version is not kept.
+        SetupError: Java, Spark or Delta cannot start.
+    """
     settings, store = _open("load", config, progress, frames)
-    from swayrec.model import Model
+    from swayrec.spark.model import Model
 
     model = Model(store, settings, store.version(version), frames, progress)
-    if changed := [
-        name for name in settings.model_fields_set if getattr(settings, name) != getattr(model.settings, name)
-    ]:
-        message = (
+    changed = [name for name in settings.changed_since(model.settings) if name in settings.model_fields_set]
+    if changed:
+        (progress or Progress()).warn(
             f"{', '.join(sorted(changed))}: changed since the last fit, and not in force until the next."
         )
-        (progress or Progress()).warn(message)
     return model
 
 
@@ -77,7 +136,23 @@ def load(
 def recommend(
     config: Config, batch: str = "default", *, progress: Progress | None = None, **frames: Any
 ) -> Summary:
-    """Replace `batch` in the output table with lists from the published model."""
+    """Write lists for the requests to the output table, from the published model.
+
+    Args:
+        config: The path of a YAML settings file, or the same settings as a dict.
+        batch: The batch of the output table that this run replaces. Other batches stay.
+        progress: Where steps and warnings are shown. By default they go to the `swayrec` logger.
+        **frames: A Spark, pandas or Arrow table in place of the input of that name, such as `choices=df`.
+
+    Returns:
+        A summary, with the numbers of requests, rows and unknown members in its `counts`.
+
+    Raises:
+        SettingsError: A setting is wrong or missing.
+        InputError: An input is missing or malformed, or does not meet the others.
+        StoreError: There is no model, or the output cannot be written.
+        SetupError: Java, Spark or Delta cannot start.
+    """
     settings = load_settings(config)
     check_for("recommend", settings, frames)
     return load(settings, progress=progress, **frames).write_recommendations(batch=batch)
@@ -85,41 +160,100 @@ def recommend(
 
 @storage_errors()
 def evaluate(config: Config, *, progress: Progress | None = None, **frames: Any) -> Evaluation:
-    """Compare methods on held-out choices, and write tables and a report. The published model is left alone."""
+    """Compare methods on held-out choices, and write tables and a report. The published model is left alone.
+
+    Args:
+        config: The path of a YAML settings file, or the same settings as a dict.
+        progress: Where steps and warnings are shown. By default they go to the `swayrec` logger.
+        **frames: A Spark, pandas or Arrow table in place of the input of that name, such as `choices=df`.
+
+    Returns:
+        The evaluation: its `verdict`, its Arrow `tables` by name, and the report as `html`.
+
+    Raises:
+        SettingsError: A setting is wrong or missing.
+        InputError: An input is missing or malformed, or does not meet the others.
+        StoreError: The results' place cannot be written, or holds something else.
+        SetupError: Java, Spark or Delta cannot start.
+    """
     settings = load_settings(config)
     settings.evaluate.place(settings.model)  # refuses to start with nowhere to write
     store = _open("evaluate", settings, progress, frames)[1]
-    from swayrec.evaluation import job
+    from swayrec.spark.evaluate import job
 
     return job.evaluate(store.spark, settings, frames, progress or Progress())
 
 
 @storage_errors()
 def status(config: Config, *, progress: Progress | None = None) -> Status:
-    """The kept versions, with their inputs, settings, row counts, sizes and timings."""
+    """Describe the kept model versions.
+
+    Args:
+        config: The path of a YAML settings file, or the same settings as a dict.
+        progress: Where steps and warnings are shown. By default they go to the `swayrec` logger.
+
+    Returns:
+        The `published` version's number and the `versions`, with their inputs, settings, counts, sizes and timings.
+
+    Raises:
+        SettingsError: A setting is wrong or missing.
+        StoreError: The model's place holds something else.
+        SetupError: Java, Spark or Delta cannot start.
+    """
     store = _open("status", config, progress)[1]
-    from swayrec.store.status import read_status
+    from swayrec.spark.store.status import read_status
 
     return read_status(store)
 
 
 @storage_errors()
 def rollback(config: Config, version: int, *, progress: Progress | None = None) -> Model:
-    """Publish a kept version again."""
-    settings, store = _open("rollback", config, progress)
-    from swayrec.model import Model
-    from swayrec.store.upkeep import roll_back
+    """Publish a kept version again.
 
-    return Model(store, settings, roll_back(store, version), {}, progress)
+    Args:
+        config: The path of a YAML settings file, or the same settings as a dict.
+        version: The version's number.
+        progress: Where steps and warnings are shown. By default they go to the `swayrec` logger.
+
+    Returns:
+        The model, now published.
+
+    Raises:
+        SettingsError: A setting is wrong or missing.
+        StoreError: That version is not kept.
+        SetupError: Java, Spark or Delta cannot start.
+    """
+    settings, store = _open("rollback", config, progress)
+    from swayrec.spark.model import Model
+
+    kept = store.version(version)
+    settings.as_fitted(
+        kept.manifest.settings
+    )  # refuses a plug-in that they do not name, before anything changes
+    return Model(store, settings, store.publish_again(kept), {}, progress)
 
 
 @storage_errors()
-def forget(config: Config, user_ids: Iterable[str | int], *, progress: Progress | None = None) -> Summary:
-    """Delete users from every kept version, and keep them out of later fits."""
-    ids = [str(user_ids)] if isinstance(user_ids, str | int) else [str(user) for user in user_ids]
+def forget(config: Config, user_ids: Ids, *, progress: Progress | None = None) -> Summary:
+    """Delete users from every kept version, and keep them out of later fits.
+
+    Args:
+        config: The path of a YAML settings file, or the same settings as a dict.
+        user_ids: One id or several.
+        progress: Where steps and warnings are shown. By default they go to the `swayrec` logger.
+
+    Returns:
+        A summary, with how many of them were found in its `counts`.
+
+    Raises:
+        SettingsError: A setting is wrong or missing.
+        StoreError: No model has been published there.
+        SetupError: Java, Spark or Delta cannot start.
+    """
+    ids = parse_user_ids(user_ids).to_pylist()
     settings, store = _open("forget", config, progress)
-    from swayrec.store import upkeep
-    from swayrec.store.output import work_store
+    from swayrec.spark.store import upkeep
+    from swayrec.spark.store.output import work_store
 
     work = work_store(store, settings.output) if settings.output.path or settings.output.table else None
     counts = {"users named": len(set(ids)), "found in a kept version": upkeep.forget(store, ids, work)}
@@ -136,16 +270,16 @@ def _open(
     conf = {"spark.sql.catalogImplementation": "hive"} if names_tables(settings) else {}
     with (progress or Progress()).step("Starting Spark"):
         spark = spark_session(**conf)
-        from swayrec.store.model_store import Store
+        from swayrec.spark.store.model_store import Store
     return settings, Store(spark, settings.model)
 
 
 def _prepare(
     job: str, config: Config, progress: Progress | None, frames: Mapping[str, Any]
-) -> tuple[Screening, Inputs, Store]:
+) -> tuple[Validator, Inputs, Store]:
     settings, store = _open(job, config, progress, frames)
-    from swayrec.inputs import Inputs
-    from swayrec.screening import Screening
+    from swayrec.spark.inputs import Inputs
+    from swayrec.spark.validator import Validator
 
-    inputs = Inputs.for_learning(store.spark, settings, settings.attributes, frames)
-    return Screening(settings, progress or Progress(), store), inputs, store
+    inputs = Inputs(store.spark, settings, settings.attributes, frames)
+    return Validator(settings, progress or Progress(), store), inputs, store

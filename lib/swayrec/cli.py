@@ -1,5 +1,6 @@
 """The `swayrec` command. Progress goes to stderr, and a short summary to stdout."""
 
+import json
 import logging
 import os
 import sys
@@ -28,6 +29,12 @@ Sets = Annotated[
 Force = Annotated[bool, typer.Option("--force", help="Publish even if the inputs shrank or do not meet.")]
 
 
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print projected sizes and write nothing.")]
+BatchName = Annotated[str, typer.Option(metavar="NAME", help="The batch of the output to replace.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Everything, as JSON, for schedulers.")]
+UserIds = Annotated[list[str], typer.Argument(metavar="USER_ID...")]
+
+
 def _settings(config: Path, sets: list[str] | None, force: bool = False) -> Settings:
     unguarded = ["guards.min_share_of_previous=0", "guards.stop_on_mismatch=false"] if force else []
     return load_settings(config, [*(sets or []), *unguarded])
@@ -43,15 +50,14 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+ShowVersion = Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")]
+Staging = Annotated[
+    str, typer.Option(metavar="DIR", help="On Spark Connect, a folder that workers can read.")
+]
+
+
 @app.callback()
-def swayrec(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
-    ] = False,
-    staging: Annotated[
-        str, typer.Option(metavar="DIR", help="On Spark Connect, a folder that workers can read too.")
-    ] = "",
-) -> None:
+def swayrec(version: ShowVersion = False, staging: Staging = "") -> None:
     """Context-aware group recommendations on Spark and Delta."""
     if staging:
         os.environ["SWAYREC_STAGING"] = staging
@@ -72,26 +78,14 @@ def demo(
 
 
 @app.command()
-def fit(
-    config: ConfigFile,
-    sets: Sets = None,
-    force: Force = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print projected sizes and write nothing.")
-    ] = False,
-) -> None:
+def fit(config: ConfigFile, sets: Sets = None, force: Force = False, dry_run: DryRun = False) -> None:
     """Learn preferences, influences and relevance lists, and publish a new model version."""
     print((api.dry_run if dry_run else api.fit)(_settings(config, sets, force), progress=_progress()))
 
 
 @app.command()
 def recommend(
-    config: ConfigFile,
-    sets: Sets = None,
-    force: Force = False,
-    batch: Annotated[
-        str, typer.Option(metavar="NAME", help="The batch of the output to replace.")
-    ] = "default",
+    config: ConfigFile, sets: Sets = None, force: Force = False, batch: BatchName = "default"
 ) -> None:
     """Write recommendations for the requests."""
     print(api.recommend(_settings(config, sets, force), batch, progress=_progress()))
@@ -110,21 +104,13 @@ def update(config: ConfigFile, sets: Sets = None, force: Force = False) -> None:
 
 
 @app.command()
-def forget(
-    config: ConfigFile,
-    user_ids: Annotated[list[str], typer.Argument(metavar="USER_ID...")],
-    sets: Sets = None,
-) -> None:
+def forget(config: ConfigFile, user_ids: UserIds, sets: Sets = None) -> None:
     """Delete users from every kept version, and keep them out of later fits."""
     print(api.forget(_settings(config, sets), user_ids, progress=_progress()))
 
 
 @app.command()
-def status(
-    config: ConfigFile,
-    sets: Sets = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Everything, as JSON, for schedulers.")] = False,
-) -> None:
+def status(config: ConfigFile, sets: Sets = None, as_json: AsJson = False) -> None:
     """List the kept model versions."""
     found = api.status(_settings(config, sets), progress=_progress())
     if as_json:
@@ -148,6 +134,12 @@ def rollback(
     print(api.rollback(_settings(config, sets), version, progress=_progress()))
 
 
+@app.command()
+def schema() -> None:
+    """Print the settings' JSON Schema, for editors. It covers the plug-ins that are installed."""
+    print(json.dumps(Settings.model_json_schema(), indent=2))
+
+
 def task(arguments: Sequence[str] | None = None) -> None:
     """The entry point for Databricks tasks, which must return on success and raise on failure."""
     if exit_status := app(arguments, prog_name="swayrec", standalone_mode=False):  # after an interrupt
@@ -163,12 +155,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except Exception as error:
         if os.environ.get("SWAYREC_DEBUG"):
             raise
-        known = isinstance(error, SwayrecError)
-        message = (
-            str(error)
-            if known
-            else f"{type(error).__name__}: {_gist(error)}\nSet SWAYREC_DEBUG=1 for Spark's log and the traceback."
+        unexpected = (
+            f"{type(error).__name__}: {_gist(error)}\nSet SWAYREC_DEBUG=1 for Spark's log and the traceback."
         )
+        message = str(error) if isinstance(error, SwayrecError) else unexpected
         Console(stderr=True).print(Text(message, "red"), soft_wrap=True)
         sys.exit(getattr(error, "exit_status", 1))
 

@@ -14,8 +14,9 @@ from rich.table import Table
 from swayrec import api
 from swayrec.errors import StoreError
 from swayrec.progress import Progress
-from swayrec.session import require_spark, spark_session
+from swayrec.settings.loading import load_settings
 from swayrec.simulate.tv import SLOTS, TIMEZONE, Panel
+from swayrec.spark.session import require_spark, spark_session
 
 _HEADER = "# Written by `swayrec demo`. The data beside it is simulated.\n"
 _SHOWN = 3
@@ -66,7 +67,7 @@ def run_demo(folder: Path, panel: Panel, progress: Progress, console: Console) -
     require_spark()
     with progress.step("Simulating a TV panel"):
         config = write_panel(folder, panel)
-    settings = api.load_settings(config, ["guards.min_share_of_previous=0"])
+    settings = load_settings(config, ["guards.min_share_of_previous=0"])
     model = api.fit(settings, progress=progress)
     print(model, model.write_recommendations(), sep="\n\n")
 

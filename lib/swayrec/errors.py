@@ -1,5 +1,8 @@
 """What swayrec raises. A message says where, what, and how to mend it."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class SwayrecError(Exception):
     """The root of swayrec's errors. The command line prints one without a traceback."""
@@ -27,3 +30,8 @@ class StoreError(SwayrecError):
 
 class SetupError(SwayrecError):
     """Java, Spark or Delta is not installed or cannot start."""
+
+
+def suggest(wrong: object, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(str(wrong).lower(), known := list(known), n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."

@@ -1,4 +1,4 @@
-"""Input past these sizes is refused at once. docs/inputs.md lists them."""
+"""Input past these sizes is refused at once. docs/reference/inputs.md lists them."""
 
 GROUP_SIZE = 10_000
 K = 100_000
@@ -9,3 +9,11 @@ WINDOWS = 50_000_000
 ATTRIBUTE_VALUES = 20_000_000
 DIMENSION_VALUES = 10_000
 CONTEXTS = 1_000_000  # complete contexts that occur, for models that keep a profile for each
+
+
+def too_long(column: str) -> tuple[str, str]:
+    """The problem of a row whose list is past its limit, and the remedy."""
+    if column == "members":
+        remedy = "That is the limit. Check that one placeholder id does not stand for many groups or choices."
+        return f"a group of more than {GROUP_SIZE:,} members", remedy
+    return f"more than {LIST_CELL:,} values of {column}", "That is the limit for one cell."

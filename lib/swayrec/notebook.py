@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from swayrec.session import spark_session
+from swayrec.spark.session import spark_session
 
 
 class Notebook:
@@ -15,6 +15,16 @@ class Notebook:
         self._dbutils, self._display = names.get("dbutils"), names.get("display")
 
     def widget(self, name: str, default: str, choices: Sequence[str] = ()) -> str:
+        """A notebook's parameter.
+
+        Args:
+            name: The widget's name.
+            default: Its value unless the user gives another.
+            choices: The values of a drop-down list. With none, it is a text box.
+
+        Returns:
+            The value.
+        """
         if self._dbutils is None:
             given = dict(argument.split("=", 1) for argument in sys.argv[1:] if "=" in argument)
             return given.get(name, default)
@@ -25,7 +35,11 @@ class Notebook:
         return self._dbutils.widgets.get(name)
 
     def show(self, result: Any) -> None:
-        """A Spark or pandas DataFrame, or an evaluation."""
+        """Display a result.
+
+        Args:
+            result: A Spark or pandas DataFrame, or an evaluation.
+        """
         if self._display:
             self._display(result)
         elif hasattr(type(result), "sparkSession"):

@@ -19,7 +19,8 @@ import swayrec
 from swayrec.settings.loading import load_settings
 from swayrec.simulate.tv import SLOTS, TIMEZONE, Panel
 from tests.conftest import SHARED_DATA
-from tests.evaluation.mafengwo import published_test
+from tests.simulate import truth
+from tests.spark.evaluate.mafengwo import published_test
 
 CONF = Path(__file__).parents[2] / "conf"
 ABLATIONS = {
@@ -51,7 +52,7 @@ def tv(folder, ablation):
         hits = guesses == chosen
         print(f"tv, {label}: recall@1 {hits.mean():.4f}, on new items {hits[is_new].mean():.4f}", flush=True)
 
-    report("true parameters", panel.best_guess(test))
+    report("true parameters", truth.best_guess(panel, test))
     context = {
         "timezone": TIMEZONE,
         "dimensions": {"day": {"from_time": "weekend"}, "time_slot": {"slots": SLOTS}},

@@ -6,22 +6,23 @@ import numpy as np
 import pyarrow.parquet as pq
 
 import swayrec
-from swayrec.serving import job
-from swayrec.session import spark_session
-from swayrec.simulate.music import Library
+from swayrec.spark.recommend import job
+from swayrec.spark.session import spark_session
 from tests.benchmarks import peers
 from tests.benchmarks.logs import music_settings
 from tests.benchmarks.timing import Ratio, note, timed
 from tests.benchmarks.watching import bytes_read, worker_memory
+from tests.simulate.music import Library
 
 REQUESTS, PEER_SLICES = 1_000_000, (2_000, 40_000)
 
 
 def with_the_peer():
     """Replace the scan, and nothing else in the job, by the fastest peer."""
-    answer, make_peer = job._answer, peers.numpy_top_k
+    answer, make_peer = job.output_rows, peers.numpy_top_k
 
-    def peers_answer(recommender, table, options):
+    def peers_answer(recommender, table, strategy, constants):
+        options = strategy.options
         from scipy.sparse import csr_array
 
         from swayrec.ranking import ranker
@@ -39,9 +40,9 @@ def with_the_peer():
             lists.lengths[requests] = options.k
 
         with mock.patch.object(ranker, "scan", peers_scan):
-            return answer(recommender, table, options)
+            return answer(recommender, table, strategy, constants)
 
-    return mock.patch.object(job, "_answer", peers_answer)
+    return mock.patch.object(job, "output_rows", peers_answer)
 
 
 def list_bytes(file):

@@ -5,10 +5,10 @@ from functools import partial
 
 import swayrec
 from swayrec.serving.recommender import Recommender
-from swayrec.simulate.music import Library
 from tests.benchmarks.logs import music_settings
 from tests.benchmarks.timing import duration, timed
 from tests.benchmarks.watching import spy_on, worker_memory
+from tests.simulate.music import Library
 
 DEPTHS, KS, GROUPS = ("100%", "20%", "1%", 0), (3, 20, 100, 500, 5000), 100
 

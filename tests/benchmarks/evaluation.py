@@ -13,9 +13,9 @@ from pathlib import Path
 import swayrec
 from swayrec.demo import write_panel
 from swayrec.progress import Progress
-from swayrec.session import spark_session
 from swayrec.settings.loading import load_settings
 from swayrec.simulate.tv import Panel
+from swayrec.spark.session import spark_session
 
 AS_IN_THE_PAPER = ["preferences.model=tensor", "recommend.method=ctx_infl", "evaluate.split={at: 2013-02-16}"]
 

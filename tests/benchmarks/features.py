@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import swayrec
-from swayrec.ranking.methods import METHODS
-from swayrec.session import spark_session
-from swayrec.simulate.music import Library
+from swayrec.plugins import METHODS
 from swayrec.simulate.tv import Panel
+from swayrec.spark.session import spark_session
 from tests.benchmarks.logs import TV_CONTEXT
 from tests.benchmarks.timing import duration, time_each, timed
+from tests.simulate.music import Library
 
 REQUESTS, K = 20_000, 10
 
@@ -123,7 +123,7 @@ def variations(shape):
     users, items = shape.tables["choices"]["user_id"], shape.tables["items"]["item_id"]
     others = requests.drop_columns("members")
     return {
-        **{method: (requests, {"method": method}) for method in METHODS},
+        **{method: (requests, {"method": method}) for method in METHODS.built_in},
         **{f"groups of {n}": (others.append_column("members", drawn(users, n)), {}) for n in (2, 100)},
         **{
             f"100 {name}": (requests.append_column(name, drawn(items, 100)), {})

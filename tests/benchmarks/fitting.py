@@ -7,9 +7,9 @@ import pytest
 from pyspark.sql import functions as F
 
 import swayrec
-from swayrec.inputs import Input
-from swayrec.session import spark_session
 from swayrec.simulate.tv import Panel
+from swayrec.spark.inputs import Input
+from swayrec.spark.session import spark_session
 from tests.benchmarks import plain_sql
 from tests.benchmarks.logs import LOGS, link_tv_logs, tv_settings
 from tests.benchmarks.timing import Ratio, note, timed
@@ -71,7 +71,7 @@ def checks(folder):
     )
     with (
         mock.patch.object(Input, "checked", unchecked),
-        mock.patch("swayrec.fitting.checks.check_guide_covers"),
+        mock.patch("swayrec.spark.fit.checks.check_guide_covers"),
     ):
         without = timed(lambda: swayrec.fit(config))[0]
     return Ratio(

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from swayrec.simulate.music import Library
 from swayrec.simulate.tv import BLOCK_USERS, SLOTS, TIMEZONE, Panel
+from tests.simulate.music import Library
 
 KEPT = Path(os.environ.get("SWAYREC_BENCHMARK_DATA", Path(tempfile.gettempdir(), "swayrec-benchmark-data")))
 SLAB_USERS = 80_500  # who make just over 50M rows

@@ -4,9 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from swayrec.ranking.methods import METHODS
+from swayrec.plugins import METHODS
 from tests.benchmarks.timing import Ratio, timed
-from tests.ranking.method_oracles import DEFAULTS
 from tests.ranking.test_methods import PEERS, UNCAPPED, block_of, weights_for
 
 ITEMS, K, TARGET = 20_000, 20, 5.0
@@ -28,7 +27,7 @@ def run(folder):
         for scores in matrices:
             weights = weights_for(name, len(scores), random)
             block, peer = block_of([(scores, weights, np.arange(ITEMS))]), peer_for(weights)
-            ours.append(partial(METHODS[name].rank, block, K, UNCAPPED, DEFAULTS))
+            ours.append(partial(METHODS.load(name)().rank, block, K, UNCAPPED))
             theirs.append(partial(peer.aggregate, scores, K))
         our_best = their_best = np.inf
         for _ in range(ROUNDS):

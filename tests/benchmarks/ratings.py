@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 from pyspark.ml.recommendation import ALS
 
 import swayrec
-from swayrec.session import spark_session
 from swayrec.simulate.ratings import Ratings
+from swayrec.spark.session import spark_session
 from tests.benchmarks.timing import Ratio, note, timed
 
 RATINGS = Ratings(users=138_000, items=27_000, per_user=146)  # MovieLens 20M's shape; no context effects

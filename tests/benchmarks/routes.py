@@ -3,10 +3,10 @@
 import pyarrow.parquet as pq
 
 import swayrec
-from swayrec.session import spark_session
-from swayrec.simulate.music import Library
+from swayrec.spark.session import spark_session
 from tests.benchmarks.logs import music_settings
 from tests.benchmarks.timing import Ratio, note, timed
+from tests.simulate.music import Library
 
 LIBRARY, DEPTH = (
     Library(users=40_000),

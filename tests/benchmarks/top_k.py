@@ -7,11 +7,11 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 import swayrec
-from swayrec.columns import flatten
-from swayrec.simulate.music import Library
+from swayrec.arrays.arrow import flatten
 from swayrec.simulate.ratings import Ratings
 from tests.benchmarks.peers import PEERS
 from tests.benchmarks.timing import Ratio, best_of, duration, note
+from tests.simulate.music import Library
 
 USERS, PEER_GROUPS, SINGLES = 2000, 256, 100
 LIBRARY = Library(users=USERS, seed=1)

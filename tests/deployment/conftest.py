@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from tests.deployment.processes import ROOT, new_virtualenv, run
-from tests.operations.conftest import served, station, store
+from tests.spark.conftest import served, station, store
 
 __all__ = ["served", "station", "store"]
 

@@ -19,10 +19,10 @@ from pyspark.sql.connect.session import SparkSession as ConnectSession
 
 import swayrec
 from swayrec import cli
-from swayrec.cluster import parcel
+from swayrec.spark import broadcast
 from tests.conftest import SET_BY_DELTA
 from tests.deployment.processes import ROOT
-from tests.operations.station import GROUPS, USERS, lists, open_station, preferences
+from tests.spark.station import GROUPS, USERS, lists, open_station, preferences
 
 FORBIDDEN = {
     DataFrame: ["cache", "persist", "unpersist", "checkpoint", "localCheckpoint", "createGlobalTempView"],
@@ -128,8 +128,8 @@ def test_the_python_api_by_catalog_table(spark, tmp_path):
 
 
 def test_a_catalogue_too_large_for_one_closure(spark, tmp_path, monkeypatch):
-    dice = random.Random(0)
-    ids = [base64.b32encode(dice.randbytes(600)).decode() for _ in range(50_000)]  # 30 MB, however packed
+    rng = random.Random(0)
+    ids = [base64.b32encode(rng.randbytes(600)).decode() for _ in range(50_000)]  # 30 MB, however packed
     pq.write_table(
         pa.table({"item_id": ids, "genre": [f"{at % 5000}" for at in range(len(ids))]}), tmp_path / "i.pq"
     )
@@ -149,11 +149,11 @@ def test_a_catalogue_too_large_for_one_closure(spark, tmp_path, monkeypatch):
     (tmp_path / "volume").mkdir()
     monkeypatch.setenv("SWAYREC_STAGING", str(tmp_path / "volume"))
     monkeypatch.setattr(ConnectSession, "addArtifacts", lambda *_, **__: pytest.fail("uploaded"))
-    staged = parcel.Parcel(spark, ids)  # not what a worker has unpacked already
+    staged = broadcast.Broadcast(spark, ids)  # not what a worker has unpacked already
     assert spark.range(0, 1, numPartitions=1).mapInArrow(
         lambda _: [pa.record_batch({"last": staged.open()[-1:]})], "last string"
     ).collect() == [(ids[-1],)]
 
-    monkeypatch.setattr(parcel, "MOST_IN_CLOSURE", 1 << 40)
+    monkeypatch.setattr(broadcast, "MOST_IN_CLOSURE", 1 << 40)
     with pytest.raises(PySparkException, match=r"RESOURCE_EXHAUSTED|exceeds|too large"):
         best()

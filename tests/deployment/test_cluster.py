@@ -15,7 +15,7 @@ from tests.deployment.processes import (
     wait_for,
     wait_for_line,
 )
-from tests.operations.station import lists, preferences, rows_at
+from tests.spark.station import lists, preferences, rows_at
 
 pytestmark = pytest.mark.deployment
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from swayrec.session import DELTA
+from swayrec.spark.session import DELTA
 from tests.deployment.processes import (
     DELTA_PACKAGE,
     ROOT,

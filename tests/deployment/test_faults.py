@@ -7,9 +7,9 @@ import sys
 import pytest
 
 import swayrec
-from swayrec.store.table import Table
+from swayrec.spark.store.table import Table
 from tests.deployment.processes import running, wait_for
-from tests.operations.station import lists, open_station, preferences, rows_at
+from tests.spark.station import lists, open_station, preferences, rows_at
 
 pytestmark = pytest.mark.deployment
 

@@ -8,7 +8,7 @@ import pytest
 
 import swayrec
 from tests.deployment.processes import ROOT, environment, run
-from tests.operations.station import lists, open_station, preferences, rows_at
+from tests.spark.station import lists, open_station, preferences, rows_at
 
 pytestmark = pytest.mark.deployment
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from swayrec.session import maven_mirror
+from swayrec.spark.session import maven_mirror
 from tests.deployment.processes import DELTA_PACKAGE, ROOT, environment, new_virtualenv, run
-from tests.operations.station import rows_at
+from tests.spark.station import rows_at
 
 pytestmark = pytest.mark.deployment
 
@@ -98,7 +98,7 @@ def test_deltas_jar_comes_from_the_users_maven_mirror(tmp_path):
         write_maven_settings(tmp_path, "central", f"http://127.0.0.1:{server.server_port}/")
         env = environment(HOME=str(tmp_path), JAVA_TOOL_OPTIONS=f"-Duser.home={tmp_path}")
         env.pop("DEFAULT_ARTIFACT_REPOSITORY", None)
-        start = "from swayrec.session import spark_session; spark_session()"
+        start = "from swayrec.spark.session import spark_session; spark_session()"
         run(sys.executable, "-c", start, cwd=tmp_path, env=env)
         server.shutdown()
     [fetched] = tmp_path.glob(".ivy*/jars/*.jar")

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import swayrec
-from tests.operations.station import lists, preferences, rows_at
+from tests.spark.station import lists, preferences, rows_at
 
 pytestmark = pytest.mark.deployment
 

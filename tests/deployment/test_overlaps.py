@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import swayrec
-from swayrec.serving.job import Serving
-from swayrec.store.model_store import Store
-from swayrec.store.output import Output
-from tests.operations.station import lists, open_station, preferences, rows_at
+from swayrec.spark.recommend.job import RecommendJob
+from swayrec.spark.store.model_store import Store
+from swayrec.spark.store.output import Output
+from tests.spark.station import lists, open_station, preferences, rows_at
 
 pytestmark = pytest.mark.deployment
 
@@ -49,7 +49,9 @@ def test_recommend_and_forget_while_a_fit_is_unpublished(station, tmp_path, monk
 
 def test_a_fit_and_a_forget_finish_during_a_recommend(station, tmp_path, monkeypatch):
     station.config["model"]["keep_versions"] = 1
-    just_before(monkeypatch, Serving, "publish", lambda: swayrec.fit(station.config | {"min_weight": 1500}))
+    just_before(
+        monkeypatch, RecommendJob, "publish", lambda: swayrec.fit(station.config | {"min_weight": 1500})
+    )
     just_before(monkeypatch, Output, "replace", lambda: swayrec.forget(station.config, ["stranger"]))
     swayrec.recommend(station.config, "during")
     written = rows_at(tmp_path / "output")

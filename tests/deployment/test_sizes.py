@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from swayrec.columns import pack
-from swayrec.profiles import TOTALS, Profiles
+from swayrec.arrays.arrow import pack
+from swayrec.data.profiles import TOTALS, Profiles
 
 pytestmark = pytest.mark.deployment
 ENTRIES, USERS = 25_000_000, 22

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array, eye_array
 
+from swayrec.arrays.sparse import Sparse
 from swayrec.evaluation.members import judge
 from swayrec.ranking.eligibility import NO_FILTERS
 from swayrec.ranking.ranker import Ranker
 from swayrec.ranking.scoring import Groups
-from swayrec.ranking.sparse import Sparse
 
 
 def judged(scores, served, k):

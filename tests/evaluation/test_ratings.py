@@ -5,8 +5,8 @@ from scipy.sparse import csr_array
 
 from swayrec.evaluation.conditions import compare
 from swayrec.evaluation.ratings import folds_of, rating_errors
-from swayrec.preferences.camf_training import RatingRows
-from swayrec.settings.camf import Camf
+from swayrec.models.camf.settings import CamfSettings
+from swayrec.models.camf.trained import RatingRows
 
 
 def ratings_of(item, rating, condition):
@@ -40,7 +40,7 @@ def test_folds_and_errors():
     assert np.bincount(fold) == pytest.approx([500] * 3, abs=60)
     assert np.mean(fold == folds_of(rows, 3, 1)) < 0.4
 
-    table = rating_errors(rows, csr_array((10, 0)), Camf(rank=2), fold).to_pydict()
+    table = rating_errors(rows, csr_array((10, 0)), CamfSettings(rank=2), fold).to_pydict()
     means = [rating[(item == item[row]) & (fold != fold[row])].mean() for row in range(1500)]
     assert table["mae"][2] == pytest.approx(np.abs(means - rating).mean(), rel=1e-5)
     assert table["rmse"] == pytest.approx([0.1, 0.71, 0.71], abs=0.04)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from swayrec.evaluation.comparison import Comparison
 from swayrec.evaluation.findings import Findings
-from swayrec.evaluation.lineup import Lineup
 from swayrec.evaluation.outcomes import Outcomes
 from swayrec.evaluation.report import render
 from swayrec.evaluation.slices import Slice
@@ -25,12 +25,12 @@ def sums_of(ranks, group=None, slices=()):
 
 
 def findings_of(sums, methods=("ctx_infl", "avg")):
-    lineup, by_kind = Lineup({"tensor": list(methods)}, [3], 3), {"logged": sums}
+    comparison, by_kind = Comparison({"tensor": list(methods)}, [3], 3), {"logged": sums}
     tables = {
-        "metrics": metrics_table(by_kind, lineup, [8], 0.95),
-        "comparisons": comparisons_table(by_kind, lineup, 0.95),
+        "metrics": metrics_table(by_kind, comparison, [8], 0.95),
+        "comparisons": comparisons_table(by_kind, comparison, 0.95),
     }
-    return Findings(lineup, "some choices", 0.95, tables)
+    return Findings(comparison, "some choices", 0.95, tables)
 
 
 def test_metrics_of_known_ranks():

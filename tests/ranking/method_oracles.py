@@ -1,13 +1,26 @@
 """Each aggregation method as its definition reads, slowly, on one group's scores [members, items]."""
 
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 
-from swayrec.ranking.order import settle
-from swayrec.settings.methods import MethodParameters
+from swayrec.plugins import METHODS
+from swayrec.ranking.order import round_score
+from swayrec.settings.recommend import Recommend
 
-DEFAULTS = MethodParameters()
+
+def parameters_of(**given):
+    """Each method's settings, by its name."""
+    options = Recommend(**given)
+    return SimpleNamespace(**{name: options.section_of(name) for name in METHODS.built_in})
+
+
+DEFAULTS = parameters_of()
+
+
+def method_of(name, parameters=DEFAULTS):
+    return METHODS.load(name)(getattr(parameters, name))
 
 
 def oracle(name, scores, weights, k, values_of_item=None, most=None, parameters=DEFAULTS):
@@ -33,20 +46,20 @@ def oracle(name, scores, weights, k, values_of_item=None, most=None, parameters=
             left := [at for at in range(scores.shape[1]) if at not in positions and fits(at)]
         ):
             objectives, gains = step(positions)
-            best = max(left, key=lambda at: settle(objectives[at]))
+            best = max(left, key=lambda at: round_score(objectives[at]))
             serve(best, gains[best])
     elif scores.shape[1]:
         group_scores, *keys = POINTWISE.get(name, _mean)(scores, weights, parameters)
-        for position in np.lexsort([-_settled(key) for key in reversed(keys or [group_scores])]):
+        for position in np.lexsort([-_rounded(key) for key in reversed(keys or [group_scores])]):
             if len(positions) < k and fits(position):
-                serve(position, settle(group_scores[position]))
+                serve(position, round_score(group_scores[position]))
         if name == "avg_without_misery":
             reported = np.minimum.accumulate(reported)
     return np.array(positions, int), np.array(reported, float)
 
 
-def _settled(scores):
-    return np.array([settle(float(score)) for score in scores])
+def _rounded(scores):
+    return np.array([round_score(float(score)) for score in scores])
 
 
 def _scaled(scores):
@@ -89,7 +102,7 @@ def _without_misery(scores, weights, parameters):
 
 
 def _borda(scores, weights, parameters):
-    return (sum(np.searchsorted(np.sort(row), row) for row in map(_settled, scores)).astype(float),)
+    return (sum(np.searchsorted(np.sort(row), row) for row in map(_rounded, scores)).astype(float),)
 
 
 # A greedy method gives a function from the list so far to each item's objective and gain.
@@ -112,7 +125,7 @@ def _fairness(scores, weights, k, parameters):
 
 def _gfar(scores, weights, k, parameters):
     chances = np.zeros(scores.shape)
-    for member, row in enumerate(map(_settled, scores)):
+    for member, row in enumerate(map(_rounded, scores)):
         best = np.argsort(-row, kind="stable")[: parameters.gfar.relevant_items]
         for position in best[row[best] > row.min()]:
             chances[member, position] = (row[best] <= row[position]).sum() - 1

@@ -1,14 +1,14 @@
-"""Eq. 2's credit is the same whether or not an outline settles most of the rivals."""
+"""A choice's credit is the same whether or not bounds decide most of the other items."""
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from swayrec.ranking.credit import credit_among_available
-from swayrec.ranking.outline import Outline
+from swayrec.arrays.sparse import Ragged, Sparse
+from swayrec.ranking.credit import Judge, credit_among_available
 from swayrec.ranking.ranker import Ranker
-from swayrec.ranking.sparse import Ragged, Sparse
+from swayrec.ranking.score_bounds import ScoreBounds
 from swayrec.ranking.windows import EVER, Windows
 
 ITEMS, USERS, FEATURES = 40, 6, 30
@@ -24,14 +24,16 @@ def test_credit_with_an_outline_is_rule_1(seed, top_k, fine_scale):
     )
     ranker = Ranker(csr_array(vectors), np.zeros(0, np.int32), np.zeros(ITEMS))
     credits = credit_among_available(
-        ranker.space,
-        Outline.of(ranker.space, ranker.vectors, is_fine),
-        Sparse.of(csr_array(profiles)),
+        Judge(
+            ranker.space,
+            ScoreBounds.of(ranker.space, ranker.vectors, is_fine),
+            Sparse.of(csr_array(profiles)),
+            top_k,
+        ),
         Ragged.of(np.arange(USERS + 1) * ITEMS, np.tile(np.arange(ITEMS), USERS)),
         Windows.of(ITEMS, np.arange(ITEMS), np.full(ITEMS, 0), np.full(ITEMS, 9)),
         np.array([-EVER, 0, 9]),
         np.full(USERS * ITEMS, 5),
-        top_k,
     )
     scores = profiles @ vectors.T
     above, level = (

@@ -1,16 +1,14 @@
-from typing import get_args
-
 import numpy as np
 import pytest
 from grouprec import aggregators
 from pydantic import ValidationError
 
+from swayrec.plugins import METHODS
 from swayrec.ranking.block import Block, Caps
-from swayrec.ranking.methods import METHODS, aggregate
+from swayrec.ranking.methods.aggregates import aggregate
 from swayrec.ranking.methods.sorting import sort_scores
-from swayrec.ranking.order import settle
-from swayrec.settings.methods import MethodName, MethodParameters
-from tests.ranking.method_oracles import DEFAULTS, GREEDY, oracle
+from swayrec.ranking.order import round_score
+from tests.ranking.method_oracles import DEFAULTS, GREEDY, method_of, oracle, parameters_of
 
 UNCAPPED = Caps(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32))
 DISTINCT = ["ctx_infl", "lm", "ms", "dis", "avg_without_misery", "borda", "fai", "gfar", "ep_fuzz_da"]
@@ -64,7 +62,7 @@ def caps_of(values_of_item, most):
 
 
 def weights_for(name, members, random, parameters=DEFAULTS):
-    if METHODS[name].weights(parameters) == "equal":
+    if method_of(name, parameters).weights == "equal":
         return np.full(members, 1 / members)
     return random.dirichlet(np.ones(members))
 
@@ -73,7 +71,7 @@ def ranked(name, scores, k=10, caps=UNCAPPED, weights=None, **parameters):
     scores = np.array(scores, float)
     weights = np.full(len(scores), 1 / len(scores)) if weights is None else np.array(weights)
     block = block_of([(scores, weights, np.arange(scores.shape[1]))])
-    lists = METHODS[name].rank(block, k, caps, MethodParameters(**parameters))
+    lists = method_of(name, parameters_of(**parameters)).rank(block, k, caps)
     return lists.items[0, : lists.lengths[0]].tolist(), lists.scores[0, : lists.lengths[0]].tolist()
 
 
@@ -87,8 +85,8 @@ def check_against_oracle(name, kind, k, capped, parameters=DEFAULTS):
         requests.append((SCORES[kind](random, (members, size)), weights, items))
     values = [random.choice(6, random.choice(3, p=[0.05, 0.7, 0.25]), False) for _ in range(CATALOGUE)]
     most = [1, 1, 2, 3, 5, 0]
-    lists = METHODS[name].rank(
-        block_of(requests), k, caps_of(values, most) if capped else UNCAPPED, parameters
+    lists = method_of(name, parameters).rank(
+        block_of(requests), k, caps_of(values, most) if capped else UNCAPPED
     )
     for request, (scores, weights, items) in enumerate(requests):
         own_values = [values[item] for item in items] if capped else None
@@ -108,7 +106,7 @@ def test_lists_match_the_oracle(name, kind):
         check_against_oracle(name, kind, k, capped=True)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", METHODS.built_in)
 def test_every_method_matches_its_oracle_and_serves_nothing_from_nothing(name):
     check_against_oracle(name, "unit", 5, capped=True)
     assert ranked(name, np.zeros((2, 0))) == ([], [])
@@ -123,7 +121,7 @@ def test_every_method_matches_its_oracle_and_serves_nothing_from_nothing(name):
 )
 def test_parameters_reach_the_kernels(name, given):
     for kind in ("unit", "tied", "sparse"):
-        check_against_oracle(name, kind, 7, False, MethodParameters(**{name: given}))
+        check_against_oracle(name, kind, 7, False, parameters_of(**{name: given}))
 
 
 @pytest.mark.parametrize(
@@ -131,11 +129,7 @@ def test_parameters_reach_the_kernels(name, given):
 )
 def test_wrong_parameters_are_refused(given):
     with pytest.raises(ValidationError):
-        MethodParameters(**given)
-
-
-def test_the_table_holds_every_name():
-    assert list(METHODS) == list(get_args(MethodName))
+        parameters_of(**given)
 
 
 @pytest.mark.parametrize("name", PEERS)
@@ -145,7 +139,7 @@ def test_lists_match_grouprec(name):
     for members in (1, 2, 3, 5, 8):
         scores = random.random((members, 500))
         scores /= scores.max(axis=1, keepdims=True)  # their misery threshold is absolute
-        weights = weights_for(name, members, random, MethodParameters(**given))
+        weights = weights_for(name, members, random, parameters_of(**given))
         ours = ranked(name, scores, 25, weights=weights, **given)[0]
         theirs = PEERS[name](weights).aggregate(scores, 25).tolist()
         if name == "gfar" and ours != theirs:  # its gains tie often, and grouprec lets float noise decide
@@ -191,7 +185,7 @@ def test_greedy_methods_make_up_only_for_what_was_served(name):
 def test_one_item_aggregates_to_the_very_same_score(name):
     random = np.random.default_rng(3)
     scores, weights = random.integers(0, 5, (4, 300)) / 7, weights_for(name, 4, random)
-    keys = [aggregate(METHODS[name].monotone, weights, column) for column in scores.T.copy()]
+    keys = [aggregate(method_of(name).monotone, weights, column) for column in scores.T.copy()]
     order = sorted(range(300), key=keys.__getitem__, reverse=True)
     assert ranked(name, scores, 300, weights=weights) == (order, [keys[item][0] for item in order])
 
@@ -214,5 +208,5 @@ def test_scores_sort(kind):
     for size in (0, 1, 12, 13, 5000):
         for spread in (1, 10.0 ** -random.integers(0, 200, size)):
             scores = SCORES[kind](random, size) * spread
-            settled = np.array([settle(score) for score in scores])
+            settled = np.array([round_score(score) for score in scores])
             assert sort_scores(scores)[1].tolist() == np.argsort(settled, kind="stable").tolist()

@@ -8,17 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from swayrec.arrays.sparse import Ragged, Sparse, starts_of
+from swayrec.plugins import METHODS
 from swayrec.ranking.block import Caps
 from swayrec.ranking.eligibility import NO_FILTERS, Filters
-from swayrec.ranking.methods import METHODS
-from swayrec.ranking.order import settle
+from swayrec.ranking.order import round_score
 from swayrec.ranking.ranker import NO_CAPS, Plan, Ranker, Route, empty_lists
 from swayrec.ranking.scan import scan
 from swayrec.ranking.scoring import Groups
-from swayrec.ranking.sparse import Ragged, Sparse, starts_of
-from swayrec.ranking.threshold import Relevance, Twins
+from swayrec.ranking.threshold import Duplicates, Relevance
 from swayrec.ranking.windows import EVER, Windows
-from swayrec.settings.methods import MethodParameters
 from tests.ranking.method_oracles import oracle
 
 USERS = 7
@@ -111,8 +110,10 @@ def stored_lists(rng, world, depth):
         lists.append(distinct[best[scores[best] > 0]])
     is_whole = np.array([len(listed) for listed in lists]) < depths
     rows = world.groups.rows
-    twins = Twins.of(csr_array(world.vectors), csr_array(at_fit), np.arange(len(at_fit)))
-    return twins, Relevance(ragged(lists), rows, np.zeros(len(rows)), np.where(is_whole[rows], 0, np.inf))
+    duplicates = Duplicates.of(csr_array(world.vectors), csr_array(at_fit), np.arange(len(at_fit)))
+    return duplicates, Relevance(
+        ragged(lists), rows, np.zeros(len(rows)), np.where(is_whole[rows], 0, np.inf)
+    )
 
 
 def listed(ranked):
@@ -142,7 +143,7 @@ def test_every_route_gives_the_brute_force_list(seed, items, shape, flags, k, de
     )
 
     def rank(search, stored):
-        plan = Plan(k, METHODS[method], MethodParameters(), search, caps)
+        plan = Plan(k, METHODS.load(method)(), search, caps)
         return listed(ranker.rank(world.groups, world.filters, plan, stored and (lambda: stored)))
 
     scanned = rank("scan", None)
@@ -162,11 +163,11 @@ def test_the_threshold_algorithm_stops_early_and_the_scan_takes_over_when_lists_
     scores = np.linspace(1, 0.001, 1000)
     ranker = Ranker(csr_array(np.eye(1000)), NO_FACTORS, np.zeros(1000))
     groups = Groups(np.array([0, 1]), np.array([0]), np.ones(1), Sparse.of(csr_array(scores[None])))
-    twins = Twins.of(ranker.vectors, ranker.vectors, np.arange(1000))
+    duplicates = Duplicates.of(ranker.vectors, ranker.vectors, np.arange(1000))
     for depth, route, processed in [(50, Route.TA, 11), (10, Route.SCAN, 1000)]:
         relevance = Relevance(ragged([np.arange(depth)]), groups.rows, np.zeros(1), np.full(1, np.inf))
-        plan = Plan(10, METHODS["avg"], MethodParameters(), "ta")
-        ranked = ranker.rank(groups, NO_FILTERS, plan, lambda found=(twins, relevance): found)
+        plan = Plan(10, METHODS.load("avg")(), "ta")
+        ranked = ranker.rank(groups, NO_FILTERS, plan, lambda found=(duplicates, relevance): found)
         assert (ranked.routes[0], ranked.processed[0], listed(ranked)[0][0]) == (
             route,
             processed,
@@ -185,19 +186,23 @@ def test_scores_that_float32_cannot_tell_apart_are_ranked_exactly(requests):
         Sparse.of(csr_array([[1.0, 1.0]])),
     )
     ranked = Ranker(csr_array(vectors), NO_FACTORS, np.zeros(9000)).rank(
-        groups, NO_FILTERS, Plan(5, METHODS["avg"], MethodParameters())
+        groups, NO_FILTERS, Plan(5, METHODS.load("avg")())
     )
     assert [items for items, _ in listed(ranked)] == [np.argsort(-vectors[:, 1])[:5].tolist()] * requests
 
 
 def test_scores_equal_on_paper_settle_to_one_value():
-    assert settle(0.1 + 0.2) == settle(0.3) == 0.3
-    assert all(settle(2.0**-power) == settle(np.nextafter(2.0**-power, 0)) for power in range(1, 16))
-    assert all(settle(2.0**-power) == settle(np.nextafter(2.0**-power, 0)) for power in (19, 23, 26))
+    assert round_score(0.1 + 0.2) == round_score(0.3) == 0.3
+    assert all(
+        round_score(2.0**-power) == round_score(np.nextafter(2.0**-power, 0)) for power in range(1, 16)
+    )
+    assert all(
+        round_score(2.0**-power) == round_score(np.nextafter(2.0**-power, 0)) for power in (19, 23, 26)
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_fixed_point_lanes_and_the_sieve_are_exact_on_a_large_catalogue(seed):
+def test_fixed_point_lanes_and_the_prefilter_are_exact_on_a_large_catalogue(seed):
     rng = np.random.default_rng(seed)
     items, tags, k = 30_000, [24, 70, 300][seed % 3], [1, 20, 150, 9000][seed % 4]
     held = rng.random((items, tags)) < rng.random((items, 1)) * (np.arange(tags) + 2.0) ** -0.5
@@ -216,7 +221,7 @@ def test_fixed_point_lanes_and_the_sieve_are_exact_on_a_large_catalogue(seed):
         random_filters(rng, items, members) if seed >= 8 else (NO_FILTERS, np.ones((20, items), bool))
     )
     ranker = Ranker(csr_array(vectors), NO_FACTORS, np.zeros(items))
-    assert ranker.index.sieve is not None
+    assert ranker.index.prefilter is not None
 
     together, alone = empty_lists(20, k), empty_lists(20, k)
     scan(ranker.space, ranker.index, groups, filters, np.arange(20), together)

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from swayrec.simulate.tv import SLOTS, TIMEZONE
+from tests.simulate import truth
 
 UNIVERSAL = 16
 CUT = np.datetime64("2013-02-15T23:00")
@@ -68,7 +69,7 @@ def run(panel, block=0):
         avg=recall(np.ones(len(row))),
         infl=recall(influence[user, UNIVERSAL]),
         ctx_infl=recall(influence[user, level]),
-        best=np.mean(panel.best_guess(together.filter(test)) == chosen[test]),
+        best=np.mean(truth.best_guess(panel, together.filter(test)) == chosen[test]),
         lacking=lacking[test].mean(),
         influence=influence[:, :UNIVERSAL],
         rows=rows[:, :UNIVERSAL] * has_taste[:, :UNIVERSAL],

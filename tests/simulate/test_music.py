@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow.compute as pc
 import pytest
 
-from swayrec.simulate.music import Library
+from tests.simulate.music import Library
 
 
 def test_the_default_has_the_papers_shape():

@@ -1,6 +1,7 @@
 import pytest
 
 from swayrec.simulate.ratings import DIMENSIONS, Ratings
+from tests.simulate import truth
 
 
 def test_ratings_have_the_asked_shape():
@@ -17,8 +18,11 @@ def test_planted_effects_move_exactly_the_rows_they_name():
     source = Ratings(category_effects=3, item_effects=4, effect=1.0)
     log = source.log().to_pandas().assign(before=Ratings().log()["weight"].to_numpy(), shift=0.0)
     log = log.merge(source.items().to_pandas())
-    for key, truth in (("category", source.true_category_effects()), ("item_id", source.true_item_effects())):
-        for row in truth.to_pylist():
+    for key, planted in (
+        ("category", truth.true_category_effects(source)),
+        ("item_id", truth.true_item_effects(source)),
+    ):
+        for row in planted.to_pylist():
             log["shift"] += row["effect"] * (
                 (log[key] == row[key]) & (log[row["dimension"]] == row["condition"])
             )

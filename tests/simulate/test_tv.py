@@ -9,7 +9,7 @@ import pytest
 
 from swayrec.errors import InputError, SettingsError
 from swayrec.simulate.tv import SLOTS, Panel
-from tests.simulate import paper_method
+from tests.simulate import paper_method, truth
 
 TINY = Panel(users=60, days=14, channels=8)
 
@@ -23,7 +23,7 @@ def test_the_panel_is_frozen():
     """Published figures are measured on it: a change here makes them all stale."""
     digest = hashlib.sha256()
     for panel in (TINY, Panel(users=520, days=6, seed=1)):
-        influences = panel.true_influences()
+        influences = truth.true_influences(panel)
         influences = influences.set_column(3, "influence", pc.round(influences["influence"], 4))
         for table in (panel.items(), panel.availability(), panel.users_table(), influences, *panel.logs()):
             for column in table.columns:
@@ -77,9 +77,11 @@ def test_true_probabilities_are_those_of_the_choices():
     panel = Panel(users=200, channels=8)
     rows = panel.logs()[1]
     items = paper_method.on_air(panel, rows["time"].to_numpy())
-    chances = np.column_stack([panel.true_probabilities(rows.set_column(1, "item_id", [c])) for c in items.T])
+    chances = np.column_stack(
+        [truth.true_probabilities(panel, rows.set_column(1, "item_id", [c])) for c in items.T]
+    )
     np.testing.assert_allclose(chances.sum(axis=1), 1)
-    assert (panel.best_guess(rows) == items[np.arange(len(rows)), chances.argmax(axis=1)]).all()
+    assert (truth.best_guess(panel, rows) == items[np.arange(len(rows)), chances.argmax(axis=1)]).all()
     was_chosen = items == rows["item_id"].to_numpy()[:, None]
     for low in (0, 0.2, 0.4, 0.6):
         band = (low <= chances) & (chances < low + 0.2)
@@ -94,21 +96,21 @@ def test_it_is_about_as_hard_as_the_papers_log(planted):
 
 def test_eq_2_recovers_the_order_within_households(planted):
     panel = Panel(users=500)
-    truth = panel.true_influences()
-    assert truth["time_slot"].to_pylist()[:8] == list(SLOTS)
-    truth = truth["influence"].to_numpy().reshape(500, -1)
+    true = truth.true_influences(panel)
+    assert true["time_slot"].to_pylist()[:8] == list(SLOTS)
+    true = true["influence"].to_numpy().reshape(500, -1)
     household = panel.users_table()["household"].to_numpy()
     one, other = np.nonzero(np.triu(household[:, None] == household, 1))
     observed = np.minimum(planted.rows[one], planted.rows[other]) >= 30
-    agree = (planted.influence[one] > planted.influence[other]) == (truth[one] > truth[other])
-    clear = np.abs(np.log2(truth[one] / truth[other])) > 1
+    agree = (planted.influence[one] > planted.influence[other]) == (true[one] > true[other])
+    clear = np.abs(np.log2(true[one] / true[other])) > 1
     assert agree[observed].mean() > 0.7
     assert agree[observed & clear].mean() > 0.75
 
 
 def test_the_lead_of_eq_3_comes_mostly_from_planted_influence(planted):
     """With none planted, Eq. 2 still favours the members whose preferences are better estimated."""
-    assert pc.unique(Panel(60, influence=0).true_influences()["influence"]).to_pylist() == [1]
+    assert pc.unique(truth.true_influences(Panel(60, influence=0))["influence"]).to_pylist() == [1]
     equal = paper_method.run(Panel(influence=0))
     assert planted.ctx_infl > planted.infl > planted.avg
     assert planted.ctx_infl - planted.avg > 0.03
@@ -121,4 +123,4 @@ def test_wrong_use_is_refused():
     with pytest.raises(SettingsError, match="no block 1"):
         TINY.viewings(1)
     with pytest.raises(InputError, match="one block"):
-        TINY.best_guess(TINY.logs()[1].slice(0, 1).set_column(0, "members", pa.array([[1, 60]])))
+        truth.best_guess(TINY, TINY.logs()[1].slice(0, 1).set_column(0, "members", pa.array([[1, 60]])))

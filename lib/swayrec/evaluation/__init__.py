@@ -1,1 +1,1 @@
-"""Compare methods on choices that the model has not seen."""
+"""Metrics, statistics and the report, for choices that the model has not seen."""

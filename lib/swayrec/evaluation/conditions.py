@@ -5,11 +5,11 @@ import pyarrow as pa
 from scipy import stats
 from scipy.sparse import coo_array, csr_array, vstack
 
-from swayrec.compiled import Array
+from swayrec.arrays.kernels import Array
+from swayrec.data.vocabulary import OWN
 from swayrec.evaluation.statistics import holm
-from swayrec.items.vocabulary import OWN
-from swayrec.preferences.camf_training import RatingRows
-from swayrec.shared_model import SharedModel
+from swayrec.learning.shared_model import SharedModel
+from swayrec.models.camf.trained import RatingRows
 
 FEWEST_RATINGS = 5  # on each side of a comparison
 ALL_ITEMS = "all items"
@@ -19,7 +19,9 @@ def condition_effects(shared: SharedModel, ratings: RatingRows) -> pa.Table:
     """A category is an attribute value, or all the items. The surest differences come first."""
     vocabulary, names = shared.vocabulary, shared.contexts.condition_names
     values = np.flatnonzero(vocabulary.attribute != OWN)
-    categories = vstack([csr_array(np.ones((1, len(shared.book)))), shared.values[:, values].T], format="csr")
+    categories = vstack(
+        [csr_array(np.ones((1, len(shared.items)))), shared.values[:, values].T], format="csr"
+    )
     category, condition, figures = compare(categories, ratings)
     attributes = vocabulary.attribute_names(shared.settings.attributes).take(values).to_pylist()
     adjusted = holm(figures["p_value"])

@@ -7,9 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swayrec.evaluation.held_out import LOGGED, SINGLE, SYNTHETIC
-from swayrec.evaluation.lineup import Lineup
-from swayrec.evaluation.slices import ALL, ANY
+from swayrec.evaluation.comparison import Comparison
+from swayrec.evaluation.slices import ALL, ANY, LOGGED, SINGLE, SYNTHETIC
 
 Row = dict[str, Any]
 CHOICES_OF = {
@@ -21,7 +20,7 @@ CHOICES_OF = {
 
 @dataclass(frozen=True)
 class Findings:
-    lineup: Lineup
+    comparison: Comparison
     split: str
     confidence: float
     tables: dict[str, pa.Table]
@@ -43,17 +42,19 @@ class Findings:
         return [kind for kind in CHOICES_OF if kind in self.tables["metrics"]["groups"].unique().to_pylist()]
 
     def name(self, row: Row, prefix: str = "") -> str:
-        return self.lineup.name(row[f"{prefix}model"], row[f"{prefix}method"])
+        return self.comparison.name(row[f"{prefix}model"], row[f"{prefix}method"])
 
     def standings(self, kind: str) -> dict[str, dict[int, Row]]:
-        """Each contender's metrics by k on all the choices, best first. Equals keep the lineup's order."""
+        """Each recommender's metrics by k on all the choices, best first. Equals keep the comparison's order."""
         by_name: dict[str, dict[int, Row]] = {}
         for row in self.rows("metrics", groups=kind, slice=ALL, feedback=ANY):
             by_name.setdefault(self.name(row), {})[row["k"]] = row
-        return dict(sorted(by_name.items(), key=lambda entry: -entry[1][self.lineup.deciding_k]["recall"]))
+        return dict(
+            sorted(by_name.items(), key=lambda entry: -entry[1][self.comparison.deciding_k]["recall"])
+        )
 
     def against_leader(self, kind: str, k: int) -> dict[str, Row]:
-        """The comparison at `k` of each other contender with the one that leads at the deciding k."""
+        """The comparison at `k` of each other recommender with the one that leads at the deciding k."""
         leader, found = next(iter(self.standings(kind))), {}
         for row in self.rows("comparisons", groups=kind, k=k):
             if self.name(row) == leader:
@@ -64,7 +65,7 @@ class Findings:
 
     @cached_property
     def verdict(self) -> str:
-        kind, k = self.kinds[0], self.lineup.deciding_k
+        kind, k = self.kinds[0], self.comparison.deciding_k
         (leader, best), *rest = ((name, rows[k]) for name, rows in self.standings(kind).items())
         result = f"a Recall@{k} of {best['recall']:.2%} on {best['choices']:,} {CHOICES_OF[kind]}"
         if not rest:

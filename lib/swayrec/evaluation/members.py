@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from swayrec.compiled import Array, kernel, leaf
+from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.arrays.sparse import Ragged, row_ids
 from swayrec.ranking.block import Block, Lists
 from swayrec.ranking.direct import score_block
 from swayrec.ranking.eligibility import Filters, list_eligible, most_eligible
-from swayrec.ranking.methods import METHODS
-from swayrec.ranking.methods.members import unpack
+from swayrec.ranking.methods.members import request_view
+from swayrec.ranking.methods.monotone import Average
 from swayrec.ranking.ranker import NO_CAPS, Ranker, runs
 from swayrec.ranking.scoring import Groups
-from swayrec.ranking.sparse import Ragged, owners
-from swayrec.settings.methods import MethodParameters
 
 FOOTRULE_K = 3
 
@@ -25,8 +24,8 @@ def judge(ranker: Ranker, groups: Groups, filters: Filters, served: Array, ks: A
     count, sizes = len(served), np.diff(groups.starts)
     heterogeneity, worst_off = np.full(count, np.nan), np.full(served.shape[:3], np.nan, np.float32)
     most = most_eligible(filters, count, ranker.items)
-    seated = np.flatnonzero(sizes)
-    for run in runs(seated, (most * sizes)[seated]) if len(seated) else ():
+    counted_members = np.flatnonzero(sizes)
+    for run in runs(counted_members, (most * sizes)[counted_members]) if len(counted_members) else ():
         eligible = list_eligible(filters, run, most, ranker.items, ranker.items)
         block = score_block(ranker.space, groups, run, eligible, False, None)
         own = _own_lists(block, max(FOOTRULE_K, int(ks.max())))
@@ -37,10 +36,10 @@ def judge(ranker: Ranker, groups: Groups, filters: Filters, served: Array, ks: A
 
 def _own_lists(block: Block, k: int) -> Lists:
     """The list that each member would be served alone."""
-    eligible = Ragged(block.item_starts, block.items).take(owners(block.member_starts))
+    eligible = Ragged(block.item_starts, block.items).take(row_ids(block.member_starts))
     count = len(block.weights)
     alone = Block(np.arange(count + 1), np.ones(count), *eligible, eligible.starts, block.scores)
-    return METHODS["avg"].rank(alone, k, NO_CAPS, MethodParameters())
+    return Average().rank(alone, k, NO_CAPS)
 
 
 @kernel
@@ -61,7 +60,7 @@ def footrules(member_starts: Array, own: Lists) -> Array:
     return means
 
 
-@leaf
+@inline_kernel
 def _place(own: Lists, member: int, item: int) -> int:
     """From 0. An item outside the top stands just after it."""
     for place in range(min(FOOTRULE_K, own.lengths[member])):
@@ -79,7 +78,7 @@ def _worst_off(block: Block, own: Lists, served: Array, ks: Array) -> Array:
     """
     worst = np.ones(served.shape[:3], np.float32)
     for request in range(len(served)):
-        _, items, scores = unpack(block, request)
+        _, items, scores = request_view(block, request)
         if len(items) == 0:
             worst[request] = np.nan
             continue

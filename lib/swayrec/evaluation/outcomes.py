@@ -5,17 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from swayrec.columns import numbers
-from swayrec.compiled import Array, kernel
+from swayrec.arrays.arrow import numbers
+from swayrec.arrays.kernels import Array
 from swayrec.evaluation.members import judge
 from swayrec.evaluation.slices import Slice, slices_of
-from swayrec.ranking.eligibility import Filters, is_eligible
+from swayrec.plugins import METHODS
+from swayrec.ranking.eligibility import are_eligible
 from swayrec.serving.recommender import Answer, Recommender, tally
-from swayrec.settings.methods import MethodName
 from swayrec.settings.recommend import Recommend
 
-# Any other method's list is the start of its longer lists.
-_DEPENDS_ON_K = {"fai"}
 _COUNTED = {
     "requests on basis popularity": "with no member that the model knows",
     "requests with equal weights, as influences sum to 0": "whose members' influences sum to 0",
@@ -39,16 +37,16 @@ def outcomes_of(
     recommender: Recommender,
     rows: pa.Table,
     options: Recommend,
-    methods: list[MethodName],
+    methods: list[str],
     ks: list[int],
     traits: list[str],
 ) -> Outcomes:
     catalogue = recommender.catalogue
-    requests = recommender.encode(rows, options)
+    requests = recommender.encode(rows, recommender.prepare(options))
 
-    def answer(method: MethodName, k: int) -> Answer:
+    def answer(method: str, k: int) -> Answer:
         return recommender.answer(
-            requests, *recommender.plan(options.model_copy(update={"method": method, "k": k}))
+            requests, recommender.prepare(options.model_copy(update={"method": method, "k": k}))
         )
 
     # Every method is judged by the same members' scores: those that Algorithm 2 picks.
@@ -60,7 +58,9 @@ def outcomes_of(
     for position, method in enumerate(methods):
         longest = reference if method == "ctx_infl" else answer(method, ks[-1])
         for at, k in enumerate(ks):
-            lists = (answer(method, k) if method in _DEPENDS_ON_K and k < ks[-1] else longest).ranked.lists
+            lists = (
+                answer(method, k) if METHODS.load(method).depends_on_k and k < ks[-1] else longest
+            ).ranked.lists
             items = lists.items[:, :k]
             listed = np.arange(items.shape[1]) < lists.lengths[:, None]
             served[:, position, at, : items.shape[1]] = np.where(listed, items, -1)
@@ -75,14 +75,7 @@ def outcomes_of(
     slices, feedback = slices_of(recommender, rows, reference, heterogeneity, traits)
     tallied = tally(reference)
     counts = {ours: tallied[theirs] for theirs, ours in _COUNTED.items()}
-    counts["whose item was not eligible"] = int(np.sum(~_were_eligible(requests.filters, chosen)))
+    counts["whose item was not eligible"] = int(
+        np.sum((chosen < 0) | ~are_eligible(requests.filters, np.maximum(chosen, 0)[:, None])[:, 0])
+    )
     return Outcomes(numbers(rows["request_id"]), ranks, worst_off, shown, slices, feedback, counts)
-
-
-@kernel
-def _were_eligible(filters: Filters, chosen: Array) -> Array:
-    """`chosen` is int32 [requests], -1 for an item outside the catalogue."""
-    eligible = np.zeros(len(chosen), np.bool_)
-    for request, item in enumerate(chosen):
-        eligible[request] = item >= 0 and is_eligible(filters, request, item)
-    return eligible

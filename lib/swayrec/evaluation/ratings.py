@@ -1,48 +1,16 @@
 """For `camf`: rating errors by k-fold, and ReRex's Table 1. As at fit, one task holds the ratings."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from swayrec.catalogue import Catalogue
-from swayrec.cluster.batches import Batches, map_tables
-from swayrec.cluster.parcel import Parcel
-from swayrec.columns import from_bytes, to_bytes
-from swayrec.compiled import Array
-from swayrec.evaluation.conditions import condition_effects
-from swayrec.fitting.camf import rating_cells, rating_rows
-from swayrec.fitting.survey import Survey
-from swayrec.preferences.camf_training import RatingRows, check_size, train
-from swayrec.settings.camf import Camf
-from swayrec.shared_model import SharedModel
-from swayrec.store.model_store import PARTS, cut, join
+from swayrec.arrays.kernels import Array
+from swayrec.models.camf.settings import CamfSettings
+from swayrec.models.camf.trained import RatingRows
+from swayrec.models.camf.training import train
 
 PREDICTORS = ("camf", "camf without context", "item mean")
-
-
-def rating_tables(shared: SharedModel, log: Survey) -> dict[str, pa.Table]:
-    """`rating_errors` and `conditions`, from the whole log of ratings."""
-    asked, camf = shared.settings.evaluate, shared.settings.preferences.camf
-    check_size(
-        log.count, 1, len(shared.book), len(shared.vocabulary), len(shared.contexts.condition_names), camf
-    )
-    parcel = Parcel(log.rows.sparkSession, Catalogue(shared))
-
-    def measure(cells: Batches) -> Iterator[pa.Table]:
-        shared = parcel.open().shared
-        ratings = rating_rows(shared, cells)[1]
-        yield cut("conditions", to_bytes(condition_effects(shared, ratings)))
-        fold = folds_of(ratings, asked.folds, asked.seed) if asked.folds else np.zeros(1)
-        if np.ptp(fold):
-            values = shared.vocabulary.without_own(shared.values)
-            yield cut("rating_errors", to_bytes(rating_errors(ratings, values, camf, fold)))
-
-    parts = join(map_tables(rating_cells(parcel, log), measure, PARTS))
-    return {name: from_bytes(data) for name, data in parts.items()}
 
 
 def folds_of(ratings: RatingRows, folds: int, seed: int) -> Array:
@@ -53,11 +21,13 @@ def folds_of(ratings: RatingRows, folds: int, seed: int) -> Array:
     return (hashes % np.uint64(folds)).astype(np.int8)
 
 
-def rating_errors(ratings: RatingRows, item_values: csr_array, settings: Camf, fold: Array) -> pa.Table:
+def rating_errors(
+    ratings: RatingRows, item_values: csr_array, settings: CamfSettings, fold: Array
+) -> pa.Table:
     """Each rating is predicted from the other folds, within the range of their ratings."""
     sums = []  # [folds, predictors, (rows, absolute error, squared error)]
     for held_out in (fold == each for each in np.unique(fold)):
-        training, test = _part(ratings, ~held_out), _part(ratings, held_out)
+        training, test = ratings.take(~held_out), ratings.take(held_out)
         predictions = [
             train(training, item_values, variant).predict(test.user, test.item, test.conditions, item_values)
             for variant in (settings, settings.model_copy(update={"context": False}))
@@ -84,16 +54,8 @@ def rating_errors(ratings: RatingRows, item_values: csr_array, settings: Camf, f
     )
 
 
-def _part(ratings: RatingRows, kept: Array) -> RatingRows:
-    return replace(
-        ratings, **{name: getattr(ratings, name)[kept] for name in ("user", "item", "rating", "conditions")}
-    )
-
-
 def _item_means(ratings: RatingRows, items: int) -> Array:
     """An item that nobody rated gets the mean of all ratings."""
-    counts, totals = (
-        np.bincount(ratings.item, minlength=items),
-        np.bincount(ratings.item, ratings.rating, items),
-    )
+    counts = np.bincount(ratings.item, minlength=items)
+    totals = np.bincount(ratings.item, ratings.rating, items)
     return np.where(counts > 0, totals / np.maximum(counts, 1), ratings.rating.mean(dtype=float))

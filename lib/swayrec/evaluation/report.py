@@ -29,8 +29,8 @@ def render(findings: Findings) -> str:
     }
     return environment.get_template("report.html").render(
         findings=findings,
-        ks=findings.lineup.ks,
-        k=findings.lineup.deciding_k,
+        ks=findings.comparison.ks,
+        k=findings.comparison.deciding_k,
         choices_of=CHOICES_OF,
         feedback_kinds=FEEDBACK,
         slice_grid=lambda k, feedback=ANY: slice_grid(findings, k, feedback),
@@ -40,7 +40,7 @@ def render(findings: Findings) -> str:
 
 
 def slice_grid(findings: Findings, k: int, feedback: str) -> list[tuple[str, list[Row]]]:
-    """Each slice's label, and the contenders' metrics in it in the order of the standings."""
+    """Each slice's label, and the recommenders' metrics in it in the order of the standings."""
     kind = findings.kinds[0]
     order = [*findings.standings(kind)]
     by_slice = _grouped(findings.rows("metrics", groups=kind, k=k, feedback=feedback), "slice", "value")

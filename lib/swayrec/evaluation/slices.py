@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from swayrec.columns import distinct, numbers
-from swayrec.compiled import Array
-from swayrec.ranking.sparse import owners
-from swayrec.serving.members import CONTEXT
+from swayrec.arrays.arrow import distinct, numbers
+from swayrec.arrays.kernels import Array
+from swayrec.arrays.sparse import row_ids
+from swayrec.learning.member_weights import CONTEXT
 from swayrec.serving.recommender import Answer, Recommender
 from swayrec.serving.requests import Requests
 
@@ -36,12 +36,12 @@ def slices_of(
 ) -> tuple[list[Slice], Slice | None]:
     """The slices, and which rows have feedback in their context from all members, if there are contexts."""
     shared, requests = recommender.catalogue.shared, answer.requests
-    sizes, codes = np.diff(requests.starts), shared.book.codes.find(rows["item_id"])
+    sizes, codes = np.diff(requests.starts), shared.items.codes.find(rows["item_id"])
     found = {
         ALL: np.zeros(len(sizes)),
         "group size": np.searchsorted([1, 2, 3, 4, 5, 10], sizes),
         "heterogeneity": np.where(np.isnan(heterogeneity), -1, np.searchsorted([4, 8], heterogeneity)),
-        "item": np.append(shared.book.rows, 0)[codes] == 0,
+        "item": np.append(shared.items.rows, 0)[codes] == 0,
         CHOICE: ~_chosen_before(recommender, requests, codes),
     }
     if "known_group" in rows.column_names:
@@ -50,13 +50,13 @@ def slices_of(
     for at, trait in enumerate(traits):
         values, value = distinct(rows[f"trait_{at}"])
         slices.append(Slice(f"shared {trait}", values.to_pylist(), value))
-    lacking = (answer.seating.basis != CONTEXT) | (np.diff(answer.seating.starts) < sizes)
+    lacking = (answer.weighed.basis != CONTEXT) | (np.diff(answer.weighed.starts) < sizes)
     return slices, Slice("feedback", FEEDBACK, lacking.astype(np.int32)) if shared.contexts.names else None
 
 
 def _chosen_before(recommender: Recommender, requests: Requests, codes: Array) -> Array:
-    """Whether any member has the item, given by its code in the book, in their training rows."""
-    profiles, request = recommender.profiles, owners(requests.starts)
+    """Whether any member has the item, given by its code in the item index, in their training rows."""
+    profiles, request = recommender.profiles, row_ids(requests.starts)
     known = (requests.users >= 0) & (codes[request] >= 0)
     before = np.zeros(len(codes), bool)
     if known.any():
@@ -65,3 +65,7 @@ def _chosen_before(recommender: Recommender, requests: Requests, codes: Array) -
             True
         )
     return before
+
+
+LOGGED, SINGLE, SYNTHETIC = "logged", "single", "synthetic"
+DISLIKES = " disliked"  # after a kind of group, for its low ratings

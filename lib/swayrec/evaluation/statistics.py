@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from swayrec.compiled import Array
+from swayrec.arrays.kernels import Array
 
 
 def mean_and_variance(moments: Array) -> tuple[Array, Array]:

@@ -9,10 +9,10 @@ from itertools import product
 
 import numpy as np
 
-from swayrec.compiled import Array
+from swayrec.arrays.kernels import Array
+from swayrec.data.profiles import summing_matrix
 from swayrec.evaluation.outcomes import Outcomes
 from swayrec.evaluation.slices import ALL, ANY, Slice
-from swayrec.profiles import summing_matrix
 
 METRICS = ("recall", "ndcg", "mrr", "worst_off")
 # Sums over the groups, of: 1, n, n², y, y·n and y², where a group has n rows whose values add up to y.
@@ -24,8 +24,8 @@ WHOLE: Cell = (ALL, ALL, ANY)
 
 @dataclass
 class Sums:
-    moments: dict[Cell, Array]  # [MOMENTS, contenders, ks, METRICS]
-    both_hit: Array  # [ks, contenders, contenders]: the rows that two lists both hit
+    moments: dict[Cell, Array]  # [MOMENTS, recommenders, ks, METRICS]
+    both_hit: Array  # [ks, recommenders, recommenders]: the rows that two lists both hit
     group_products: Array  # the same shape: the sum over groups of the product of two lists' hits
     shown: list[Array]  # each model's `Outcomes.shown`
     counts: Counter[str]

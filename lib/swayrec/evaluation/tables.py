@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from swayrec.evaluation.lineup import Lineup
+from swayrec.evaluation.comparison import Comparison
 from swayrec.evaluation.slices import ANY, FEEDBACK, VALUES
 from swayrec.evaluation.statistics import holm, interval, mcnemar, mcnemar_by_group
 from swayrec.evaluation.sums import GROUPS, METRICS, WHOLE, Cell, Sums
@@ -13,17 +13,17 @@ from swayrec.evaluation.sums import GROUPS, METRICS, WHOLE, Cell, Sums
 
 def metrics_table(
     by_kind: Mapping[str, Sums],
-    lineup: Lineup,
+    comparison: Comparison,
     items: list[int],
     confidence: float,
     disliked: Mapping[str, Sums] | None = None,
 ) -> pa.Table:
-    """A row for each kind of group, slice, contender and k. `items` has each model's number of items.
+    """A row for each kind of group, slice, which and k. `items` has each model's number of items.
 
     `disliked` has the sums over the test dislikes, for the kinds that have any.
     """
-    contender, k = np.divmod(np.arange(len(lineup.contenders) * len(lineup.ks)), len(lineup.ks))
-    who = _names(lineup, contender) | {"k": np.array(lineup.ks)[k]}
+    which, k = np.divmod(np.arange(len(comparison.recommenders) * len(comparison.ks)), len(comparison.ks))
+    who = _names(comparison, which) | {"k": np.array(comparison.ks)[k]}
     parts = []
     for kind, sums in sorted(by_kind.items()):
         covered = [
@@ -49,15 +49,15 @@ def metrics_table(
     return pa.concat_tables(parts).combine_chunks()
 
 
-def comparisons_table(by_kind: Mapping[str, Sums], lineup: Lineup, confidence: float) -> pa.Table:
-    """A row for each kind of group, k and pair of contenders, with the better of the two first.
+def comparisons_table(by_kind: Mapping[str, Sums], comparison: Comparison, confidence: float) -> pa.Table:
+    """A row for each kind of group, k and pair of recommenders, with the better of the two first.
 
     The winner is known only afterwards, so p-values are adjusted for every pair at that k.
     """
-    one, other = np.triu_indices(len(lineup.contenders), 1)
+    one, other = np.triu_indices(len(comparison.recommenders), 1)
     parts = []
     for kind, sums in sorted(by_kind.items()):
-        for k, both, products in zip(lineup.ks, sums.both_hit, sums.group_products, strict=True):
+        for k, both, products in zip(comparison.ks, sums.both_hit, sums.group_products, strict=True):
             hits, squares = both.diagonal(), products.diagonal()
             ahead, behind = np.where(hits[one] >= hits[other], [one, other], [other, one])
             wins, losses = hits[ahead] - both[one, other], hits[behind] - both[one, other]
@@ -69,8 +69,8 @@ def comparisons_table(by_kind: Mapping[str, Sums], lineup: Lineup, confidence: f
             columns = {
                 "groups": pa.repeat(kind, len(one)),
                 "k": pa.repeat(k, len(one)),
-                **_names(lineup, ahead),
-                **_names(lineup, behind, "other_"),
+                **_names(comparison, ahead),
+                **_names(comparison, behind, "other_"),
                 "lead": (wins - losses) / sums.rows_in(WHOLE),
                 "wins": wins.astype(np.int64),
                 "losses": losses.astype(np.int64),
@@ -94,12 +94,9 @@ def _adjusted(p_values: np.ndarray, both_hit: np.ndarray, one: np.ndarray, other
     return np.minimum(adjusted, adjusted.T)[twin[one], twin[other]]
 
 
-def _names(lineup: Lineup, contender: np.ndarray, prefix: str = "") -> dict[str, pa.Array]:
-    models, methods = zip(*lineup.contenders, strict=True)
-    return {
-        f"{prefix}model": pa.array(models).take(contender),
-        f"{prefix}method": pa.array(methods).take(contender),
-    }
+def _names(comparison: Comparison, which: np.ndarray, prefix: str = "") -> dict[str, pa.Array]:
+    models, methods = zip(*comparison.recommenders, strict=True)
+    return {f"{prefix}model": pa.array(models).take(which), f"{prefix}method": pa.array(methods).take(which)}
 
 
 def _reading_order(cell: Cell) -> tuple[int, int, str, int, str]:

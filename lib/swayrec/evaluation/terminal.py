@@ -19,7 +19,7 @@ def as_text(findings: Findings) -> str:
 
 
 def _standings(findings: Findings, kind: str) -> str:
-    ks, k = findings.lineup.ks, findings.lineup.deciding_k
+    ks, k = findings.comparison.ks, findings.comparison.deciding_k
     against = findings.against_leader(kind, k)
     at_k = [f"{findings.confidence * 100:g}% at {k}", "NDCG", "MRR", "coverage", "worst-off"]
     has_dislikes = any(by_k[k]["disliked"] is not None for by_k in findings.standings(kind).values())

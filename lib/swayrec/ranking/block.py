@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from swayrec.compiled import Array, leaf
+from swayrec.arrays.kernels import Array, inline_kernel
 
 
 class Block(NamedTuple):
@@ -35,7 +35,7 @@ class Lists(NamedTuple):
     lengths: Array  # int32 [requests]
 
 
-@leaf
+@inline_kernel
 def has_room(caps: Caps, taken: Array, item: int) -> bool:
     """Whether none of the item's values has reached its cap in `taken` [values]."""
     if len(caps.starts):
@@ -45,7 +45,7 @@ def has_room(caps: Caps, taken: Array, item: int) -> bool:
     return True
 
 
-@leaf
+@inline_kernel
 def admit(caps: Caps, taken: Array, item: int) -> bool:
     """Count the item in `taken` if there is room for it."""
     if not has_room(caps, taken, item):
@@ -56,7 +56,7 @@ def admit(caps: Caps, taken: Array, item: int) -> bool:
     return True
 
 
-@leaf
+@inline_kernel
 def release(caps: Caps, taken: Array, item: int) -> None:
     """Clear the item's values in `taken`, for the next list."""
     if len(caps.starts):

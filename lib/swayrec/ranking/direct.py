@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from swayrec.compiled import Array, kernel
+from swayrec.arrays.kernels import Array, kernel
+from swayrec.arrays.sparse import Ragged, Sparse, spans, starts_of
 from swayrec.ranking.block import Block
 from swayrec.ranking.scoring import Groups, Space, alone, mix, score, score_in_lanes, unmix
 from swayrec.ranking.simd import EXACT_LANES, aligned_zeros
-from swayrec.ranking.sparse import Ragged, Sparse, spans, starts_of
 
 _MOST_LANE_CELLS = 1 << 24
 
@@ -108,8 +108,8 @@ def _shift(block: Block, groups: Groups, requests: Array, mixed: bool, shifts: S
         items = block.items[block.item_starts[position] : block.item_starts[position + 1]]
         order = np.argsort(items)
         ascending = items[order]
-        for seat, member in enumerate(range(groups.starts[request], groups.starts[request + 1])):
-            first = block.score_starts[position] + (0 if mixed else seat * len(items))
+        for place, member in enumerate(range(groups.starts[request], groups.starts[request + 1])):
+            first = block.score_starts[position] + (0 if mixed else place * len(items))
             for at in range(shifts.starts[member], shifts.starts[member + 1]):
                 column = np.searchsorted(ascending, shifts.features[at])
                 if column < len(items) and ascending[column] == shifts.features[at]:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swayrec.compiled import Array, kernel, leaf
-from swayrec.ranking.sparse import Ragged, holds
+from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.arrays.sparse import Ragged, holds
 from swayrec.ranking.windows import Windows, is_available, list_available, most_available
 
 
@@ -22,19 +22,20 @@ class Filters(NamedTuple):
     chosen_code: Array  # int32 [items]
 
 
+_NONE = Ragged.empty()
 NO_FILTERS = Filters(
     Windows.always(),
     np.zeros((0, 2), np.int64),
     np.zeros(0, np.bool_),
-    Ragged.empty(),
-    Ragged.empty(),
-    Ragged.empty(),
-    Ragged.empty(),
-    np.zeros(0, np.int32),
+    _NONE,
+    _NONE,
+    _NONE,
+    _NONE,
+    _NONE.values,
 )
 
 
-@leaf
+@inline_kernel
 def names_candidates(filters: Filters, request: int) -> bool:
     return len(filters.has_candidates) > 0 and filters.has_candidates[request]
 
@@ -54,12 +55,12 @@ def _passes(filters: Filters, request: int, item: int) -> bool:
     )
 
 
-@leaf
+@inline_kernel
 def _picks_items(filters: Filters) -> bool:
     return len(filters.has_candidates) + len(filters.excluded.values) + len(filters.choosers.values) > 0
 
 
-@leaf
+@inline_kernel
 def is_eligible(filters: Filters, request: int, item: int) -> bool:
     return not (_picks_items(filters) or filters.windows.restricted) or _passes(filters, request, item)
 

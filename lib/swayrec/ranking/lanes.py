@@ -3,8 +3,8 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from swayrec.compiled import Array, kernel
-from swayrec.ranking.shortlists import Patterns, Shortlists, keep_best, offer
+from swayrec.arrays.kernels import Array, kernel
+from swayrec.ranking.shortlists import DistinctVectors, Shortlists, keep_best, offer
 from swayrec.ranking.simd import LANES, aligned_zeros, score_lanes
 
 _SAMPLE_EVERY = 32
@@ -12,13 +12,13 @@ _FIXED_ONE = 2.0**16
 
 
 @kernel
-def sweep(patterns: Patterns, values: Array, table: Array, found: Shortlists, wanted: int) -> None:
-    """Fill `found` with about the `wanted` best patterns above its bounds, for `table` [slots × LANES].
+def sweep(distinct: DistinctVectors, values: Array, table: Array, found: Shortlists, wanted: int) -> None:
+    """Fill `found` with about the `wanted` best distinct above its bounds, for `table` [slots × LANES].
 
     A sample first sets bounds that few will pass. If it errs high a lane comes out short, never wrong.
     """
     scores, bounds = aligned_zeros(LANES, table), aligned_zeros(LANES, table)
-    starts, slots, count = patterns.starts, patterns.slots, len(patterns.starts) - 1
+    starts, slots, count = distinct.starts, distinct.slots, len(distinct.starts) - 1
     expected = wanted / _SAMPLE_EVERY
     is_sampled = count > 8 * _SAMPLE_EVERY * np.sqrt(wanted) + 8 * wanted
     for step in (_SAMPLE_EVERY, 1):
@@ -27,44 +27,42 @@ def sweep(patterns: Patterns, values: Array, table: Array, found: Shortlists, wa
         most = min(wanted, int(expected + 3 * np.sqrt(expected) + 3)) if step > 1 else wanted
         for lane in range(LANES):
             found.counts[lane], bounds[lane] = 0, found.bounds[lane]
-        for pattern in range(np.uint64(0), np.uint64(count), np.uint64(step)):
+        for vector in range(np.uint64(0), np.uint64(count), np.uint64(step)):
             bits = score_lanes(
-                table, slots, values, starts[pattern], starts[pattern + np.uint64(1)], bounds, scores
+                table, slots, values, starts[vector], starts[vector + np.uint64(1)], bounds, scores
             )
             while bits:
                 lane = int(np.int64(trailing_zeros(bits)))
                 bits &= bits - np.uint64(1)
-                offer(found, lane, pattern, scores[lane], most)
+                offer(found, lane, vector, scores[lane], most)
                 if found.counts[lane] == most:
                     bounds[lane] = found.bounds[lane]
         for lane in range(LANES):
             keep_best(found, lane, most)
 
 
-def fixed_point_values(patterns: Patterns) -> Array:
+def fixed_point_values(distinct: DistinctVectors) -> Array:
     """uint32: each value as a fraction of the largest, rounded up to 16 bits, twice."""
-    fractions = patterns.values.astype(np.float64) / patterns.values.max()
+    fractions = distinct.values.astype(np.float64) / distinct.values.max()
     return np.ceil(fractions * (_FIXED_ONE - 1)).astype(np.uint32) * np.uint32(0x10001)
 
 
 def sweep_in_fixed_point(
-    patterns: Patterns,
-    values: Array,
-    reach: float,
-    largest: float,
+    distinct: DistinctVectors,
+    in_fixed: tuple[Array, float, float],
     table: Array,
     found: Shortlists,
     wanted: int,
 ) -> None:
     """Twice as fast, where nothing is negative. All rounding is upward, so the bounds hold.
 
-    No pattern is longer than `reach` in norm, and its `largest` value stands for 1 in `values`.
+    No vector is longer than `reach` in norm, and its `largest` value stands for 1 in `values`.
     """
-    lanes = table.reshape(-1, LANES)
+    (values, reach, largest), lanes = in_fixed, table.reshape(-1, LANES)
     # By Cauchy-Schwarz no sum passes 3/4 of the range, which leaves room for the rounding of 2,048 terms.
     units = np.maximum(np.sqrt(np.einsum("sl,sl->l", lanes, lanes)), 1) * reach / (0.75 * _FIXED_ONE)
-    fixed = aligned_zeros(len(table), patterns.slots)
+    fixed = aligned_zeros(len(table), distinct.slots)
     fixed[:] = np.ceil(lanes * (largest * _FIXED_ONE / (_FIXED_ONE - 1) / units)).ravel()
     np.clip(found.bounds, 0, _FIXED_ONE - 1, out=found.bounds)
-    sweep(patterns, values, fixed, found, wanted)
+    sweep(distinct, values, fixed, found, wanted)
     found.bounds[:] *= units

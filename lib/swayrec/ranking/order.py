@@ -7,11 +7,11 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from swayrec.compiled import Array, leaf
+from swayrec.arrays.kernels import Array, inline_kernel
 
 # For each binary exponent, the power of ten that keeps 11 or 12 significant digits.
 _SCALES = 10.0 ** np.clip(11 - np.ceil((np.arange(2048) - 1023) * np.log10(2)), -300, 300)
-SETTLING_ERROR = 1e-9  # relative; well above what `settle` and float64 sums can move a score
+ROUNDING_ERROR = 1e-9  # relative; well above what `round_score` and float64 sums can move a score
 
 
 @intrinsic
@@ -21,14 +21,14 @@ def float_bits(typing_context, value):  # type: ignore[no-untyped-def]
     )
 
 
-@leaf
-def settle(score: float) -> float:
+@inline_kernel
+def round_score(score: float) -> float:
     """Round away float noise, so that scores equal on paper tie whatever the order of their sums."""
     scale = _SCALES[(float_bits(score * (np.pi / 3)) >> 52) & 2047]  # so that no round number is on a seam
     return np.rint(score * scale) / scale + 0.0
 
 
-@leaf
+@inline_kernel
 def beats(heap: Array, row: int, score: float, second: float, item: float) -> bool:
     """Items are numbered by rows in the logs, then by id as text, so the lower code wins a tie."""
     if score != heap[row, 0]:
@@ -38,12 +38,12 @@ def beats(heap: Array, row: int, score: float, second: float, item: float) -> bo
     return item < heap[row, 2]
 
 
-@leaf
+@inline_kernel
 def _put(heap: Array, row: int, score: float, second: float, item: float) -> None:
     heap[row, 0], heap[row, 1], heap[row, 2] = score, second, item
 
 
-@leaf
+@inline_kernel
 def _replace_worst(heap: Array, size: int, score: float, second: float, item: float) -> None:
     row = 0
     while 2 * row + 1 < size:
@@ -57,14 +57,14 @@ def _replace_worst(heap: Array, size: int, score: float, second: float, item: fl
     _put(heap, row, score, second, item)
 
 
-@leaf
+@inline_kernel
 def wanted(heap: Array, size: int, score: float, second: float, item: int) -> bool:
     return size < len(heap) or beats(heap, 0, score, second, float(item))
 
 
-@leaf
+@inline_kernel
 def push(heap: Array, size: int, score: float, second: float, item: int) -> int:
-    """Add an item that is `wanted`, with settled keys, and return the new size."""
+    """Add an item that is `wanted`, with rounded keys, and return the new size."""
     if size == len(heap):
         _replace_worst(heap, size, score, second, float(item))
         return size
@@ -79,7 +79,7 @@ def push(heap: Array, size: int, score: float, second: float, item: int) -> int:
     return size + 1
 
 
-@leaf
+@inline_kernel
 def drain(heap: Array, size: int, items: Array, scores: Array) -> None:
     """Empty the heap into `items` and `scores` [k], best first."""
     for last in range(size - 1, -1, -1):
@@ -87,7 +87,7 @@ def drain(heap: Array, size: int, items: Array, scores: Array) -> None:
         _replace_worst(heap, last, heap[last, 0], heap[last, 1], heap[last, 2])
 
 
-@leaf
+@inline_kernel
 def insert(best: Array, size: int, score: float, item: int) -> int:
     """Put an item among the first `size` - 1 rows, which are sorted best first. Returns how many it passed."""
     row = size - 1
@@ -98,7 +98,7 @@ def insert(best: Array, size: int, score: float, item: int) -> int:
     return size - 1 - row
 
 
-@leaf
+@inline_kernel
 def to_heap(best: Array, size: int) -> bool:
     """Rows sorted best first are a heap once reversed. Returns True."""
     for row in range(size // 2):

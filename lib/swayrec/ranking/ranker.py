@@ -9,19 +9,20 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from swayrec.compiled import Array, kernel
+from swayrec.arrays.kernels import Array, kernel
+from swayrec.arrays.sparse import Sparse
 from swayrec.ranking.block import Caps, Lists, admit, release
 from swayrec.ranking.direct import score_block
 from swayrec.ranking.eligibility import Filters, list_eligible, most_eligible
-from swayrec.ranking.methods import MEAN, METHODS, Method
+from swayrec.ranking.methods.aggregates import MEAN
+from swayrec.ranking.methods.method import Method
+from swayrec.ranking.methods.monotone import Average
 from swayrec.ranking.scan import scan, scan_cost
 from swayrec.ranking.scan_index import ScanIndex
 from swayrec.ranking.scoring import Groups, Space, alone
-from swayrec.ranking.sparse import Sparse
-from swayrec.ranking.threshold import Relevance, Twins, threshold_algorithm
-from swayrec.settings.methods import MethodParameters
+from swayrec.ranking.threshold import Duplicates, Relevance, threshold_algorithm
 
-Stored = Callable[[], tuple[Twins, Relevance]]  # called only if some request walks the lists
+Stored = Callable[[], tuple[Duplicates, Relevance]]  # called only if some request walks the lists
 NO_CAPS = Caps(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32))
 _ANYONE = Sparse.of(csr_array([[1.0]]))  # the profile for vectors that hold popularity alone
 BLOCK_CELLS = 1 << 20
@@ -38,7 +39,6 @@ class Route(IntEnum):
 class Plan:
     k: int
     method: Method
-    parameters: MethodParameters
     search: str = "auto"
     caps: Caps = NO_CAPS
     walk: float = 0  # the items that the threshold algorithm usually scores, as far as is known
@@ -47,9 +47,19 @@ class Plan:
 class Ranked(NamedTuple):
     lists: Lists
     routes: Array  # int8 [requests]
-    processed: (
-        Array  # int64 [requests]: items scored; one stands for all with its vector where a route allows
-    )
+    processed: Array  # int64 [requests]: items scored, where one may stand for all with its vector
+
+
+class _Batch(NamedTuple):
+    """The requests of one call, and their lists so far."""
+
+    groups: Groups
+    filters: Filters
+    plan: Plan
+    most: Array  # int64 [requests]: an upper bound on each one's eligible items
+    stored: Stored | None
+    shifts: Sparse | None
+    ranked: Ranked
 
 
 def empty_lists(requests: int, k: int) -> Lists:
@@ -97,12 +107,15 @@ class Ranker:
         k = max(1, min(plan.k, int(most.max(initial=0))))
         ranked = Ranked(empty_lists(count, k), np.zeros(count, np.int8), np.zeros(count, np.int64))
         has_members = groups.starts[1:] > groups.starts[:-1]
-        self._fill(ranked, has_members, groups, filters, plan, most, stored, shifts)
+        batch = _Batch(groups, filters, plan, most, stored, shifts, ranked)
+        self._fill(batch, has_members)
         if not has_members.all():
-            anyone = alone(_ANYONE, np.zeros(count, np.int64))
-            by_mean = replace(plan, method=METHODS["avg"], search="scan")
+            anyone, by_mean = (
+                alone(_ANYONE, np.zeros(count, np.int64)),
+                replace(plan, method=Average(), search="scan"),
+            )
             self.by_popularity(plan.method)._fill(
-                ranked, ~has_members, anyone, filters, by_mean, most, None, None
+                _Batch(anyone, filters, by_mean, most, None, None, ranked), ~has_members
             )
             ranked.routes[~has_members] = Route.POPULARITY
             ranked.processed[~has_members] = ranked.lists.lengths[~has_members]
@@ -117,49 +130,28 @@ class Ranker:
             )
         return self._by_popularity[is_baseline]
 
-    def _fill(
-        self,
-        ranked: Ranked,
-        wanted: Array,
-        groups: Groups,
-        filters: Filters,
-        plan: Plan,
-        most: Array,
-        stored: Stored | None,
-        shifts: Sparse | None,
-    ) -> None:
+    def _fill(self, batch: _Batch, wanted: Array) -> None:
         """Write the lists of the requests that are `wanted`."""
         pending = wanted.copy()
-        if plan.method.monotone is not None and shifts is None:
-            few = min(
-                self.items - 1, self.items // 8 + 256
-            )  # so few eligible items are quickest scored directly
-            worth_it = pending if plan.search == "ta" else pending & (most > few)
-            pending[self._take_shortcuts(groups, filters, plan, stored, worth_it.nonzero()[0], ranked)] = (
-                False
-            )
+        if batch.plan.method.monotone is not None and batch.shifts is None:
+            few = min(self.items - 1, self.items // 8 + 256)  # so few are quickest scored directly
+            worth_it = pending if batch.plan.search == "ta" else pending & (batch.most > few)
+            pending[self._take_shortcuts(batch, worth_it.nonzero()[0])] = False
         if pending.any():
-            self._score_all(groups, filters, plan, shifts, pending.nonzero()[0], most, ranked)
+            self._score_all(batch, pending.nonzero()[0])
 
-    def _take_shortcuts(
-        self,
-        groups: Groups,
-        filters: Filters,
-        plan: Plan,
-        stored: Stored | None,
-        requests: Array,
-        ranked: Ranked,
-    ) -> Array:
+    def _take_shortcuts(self, batch: _Batch, requests: Array) -> Array:
         """The threshold algorithm, then the vectorised scan. Returns the requests that they finished."""
+        groups, filters, plan, _, stored, _, ranked = batch
         count, k = ranked.lists.items.shape
         capped = len(plan.caps.starts) > 0
         lists = empty_lists(count, min(self.items, 4 * k + 32)) if capped else ranked.lists
         left = requests
         kind = plan.method.monotone
         if stored and kind is not None and len(left) and (budget := self.threshold_budget(plan, count)):
-            twins, relevance = stored()
+            duplicates, relevance = stored()
             left = threshold_algorithm(
-                self.space, twins, groups, relevance, filters, left, kind, budget, lists,
+                self.space, duplicates, groups, relevance, filters, left, kind, budget, lists,
                 ranked.processed,
             )  # fmt: skip
             ranked.routes[requests] = Route.TA
@@ -177,29 +169,19 @@ class Ranker:
             return self.items
         if not self.mixes(plan.method):
             return self.items // 8
-        item_cost = (
-            15 + 1.5 * self.vectors.nnz / self.items
-        )  # nanoseconds; thrice that in a call too short to warm up
+        item_cost = 15 + 1.5 * self.vectors.nnz / self.items  # ns; thrice that in a call too short to warm up
         break_even = scan_cost(self.index, requests) / (item_cost * (1 if requests > 1 else 3))
         return int(4 * break_even) if plan.walk < break_even else 0
 
-    def _score_all(
-        self,
-        groups: Groups,
-        filters: Filters,
-        plan: Plan,
-        shifts: Sparse | None,
-        requests: Array,
-        most: Array,
-        ranked: Ranked,
-    ) -> None:
+    def _score_all(self, batch: _Batch, requests: Array) -> None:
+        groups, filters, plan, most, _, shifts, ranked = batch
         mixed = self.mixes(plan.method)
         cells = most[requests] * (1 if mixed else np.diff(groups.starts)[requests])
         # A large catalogue takes larger blocks, to fill the lanes.
         for run in runs(requests, cells, min(max(BLOCK_CELLS, 32 * int(most.max())), 6 * BLOCK_CELLS)):
             eligible = list_eligible(filters, run, most, self.items, self.items)
             block = score_block(self.space, groups, run, eligible, mixed, shifts, ascending=True)
-            _copy(plan.method.rank(block, plan.k, plan.caps, plan.parameters), run, ranked.lists)
+            _copy(plan.method.rank(block, plan.k, plan.caps), run, ranked.lists)
             ranked.routes[run], ranked.processed[run] = Route.SCAN, np.diff(eligible.starts)
 
 

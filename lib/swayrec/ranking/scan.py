@@ -7,18 +7,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swayrec.compiled import Array, kernel, leaf
+from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.ranking.block import Lists
 from swayrec.ranking.eligibility import Filters, is_eligible
 from swayrec.ranking.lanes import sweep, sweep_in_fixed_point
-from swayrec.ranking.order import SETTLING_ERROR, beats, drain, insert, push, settle, to_heap, wanted
+from swayrec.ranking.order import ROUNDING_ERROR, beats, drain, insert, push, round_score, to_heap, wanted
+from swayrec.ranking.prefilter import Prefilter, shortlist_one
 from swayrec.ranking.scan_index import Layout, ScanIndex
 from swayrec.ranking.scoring import Groups, Space, mix, score, unmix
 from swayrec.ranking.shortlists import Shortlists, roughly_sorted
-from swayrec.ranking.sieve import Sieve, sift
 from swayrec.ranking.simd import LANES, aligned_zeros
 
-_FEW_REQUESTS, LONGEST_SIFTED = 16, 256
+_FEW_REQUESTS, _LONGEST_PREFILTERED = 16, 256
+
+
+class _Search(NamedTuple):
+    """What stays the same for all requests of a scan."""
+
+    space: Space
+    layout: Layout
+    groups: Groups
+    filters: Filters
+    positive_only: bool
 
 
 class _Round(NamedTuple):
@@ -35,7 +45,7 @@ class _Workspace(NamedTuple):
     rare_sums: Array  # float64 [items]; empty, like the next three, if no feature is rare
     visited: Array  # int32 [items + 1]
     is_visited: Array  # bool [items]
-    is_shortlisted: Array  # bool [patterns]
+    is_shortlisted: Array  # bool [distinct]
     best: Array  # float64 [k, 3]: sorted, or a heap
     ordered: Array  # int32 [shortlisted]
     exact: Array  # float64 [shortlisted]
@@ -53,70 +63,48 @@ def scan(
 ) -> None:
     """Write the lists of `requests`. Those that ties or filters leave unproven go round again, longer."""
     k, layout, is_first = lists.items.shape[1], index.layout, True
-    length = shortlist_length(k, len(filters.choosers.values) + len(filters.excluded.values) > 0)
+    length = k + 3 + k // 32 + (k + 16) * (len(filters.choosers.values) + len(filters.excluded.values) > 0)
+    search = _Search(space, layout, groups, filters, positive_only)
     while len(requests):
         length = min(length, len(layout.first_item))
-        if is_first and len(requests) <= _FEW_REQUESTS and length <= LONGEST_SIFTED and index.sieve:
-            requests = sift_each(
-                space, layout, index.sieve, groups, filters, requests, length, positive_only, lists
-            )
+        if is_first and len(requests) <= _FEW_REQUESTS and length <= _LONGEST_PREFILTERED and index.prefilter:
+            requests = scan_each(search, index.prefilter, requests, length, lists)
         else:
             work, unproven = _workspace(space, layout, k, length), []
+            may_be_fixed = is_first and index.has_shortcuts and 2 * length < len(layout.first_item)
             for first in range(0, len(requests), LANES):
                 batch = requests[first : first + LANES]
                 lanes = _begin(layout, groups, batch, LANES, length, work.dense)
-                if (
-                    is_first
-                    and index.has_shortcuts
-                    and 2 * length < len(layout.first_item)
-                    and not lanes.errors.any()
-                ):
+                if may_be_fixed and not lanes.errors.any():
                     fixed = index.fixed_values, layout.largest_norm, index.largest_value
-                    sweep_in_fixed_point(layout.patterns, *fixed, lanes.table, lanes.found, length)
+                    sweep_in_fixed_point(layout.distinct, fixed, lanes.table, lanes.found, length)
                 else:
-                    sweep(layout.patterns, layout.patterns.values, lanes.table, lanes.found, length)
-                unproven.append(
-                    _finish(space, layout, groups, filters, batch, lanes, work, positive_only, lists)
-                )
+                    sweep(layout.distinct, layout.distinct.values, lanes.table, lanes.found, length)
+                unproven.append(_finish(search, batch, lanes, work, lists))
             requests = np.concatenate(unproven)
         length, is_first = 4 * length, False
 
 
-def shortlist_length(k: int, has_exclusions: bool = False) -> int:
-    return k + 3 + k // 32 + (k + 16) * has_exclusions
-
-
 def scan_cost(index: ScanIndex, requests: int) -> float:
     """Nanoseconds for each of so many requests, roughly."""
-    entries = len(index.layout.patterns.slots)
-    if requests <= _FEW_REQUESTS and index.sieve:
+    entries = len(index.layout.distinct.slots)
+    if requests <= _FEW_REQUESTS and index.prefilter:
         return 0.15 * len(index.layout.first_item)
     return (0.7 if index.has_shortcuts else 1.0) * entries / min(requests, LANES)
 
 
 @kernel
-def sift_each(
-    space: Space,
-    layout: Layout,
-    sieve: Sieve,
-    groups: Groups,
-    filters: Filters,
-    requests: Array,
-    length: int,
-    positive_only: bool,
-    lists: Lists,
-) -> Array:
-    """Returns the requests that are unproven."""
+def scan_each(search: _Search, prefilter: Prefilter, requests: Array, length: int, lists: Lists) -> Array:
+    """One request at a time, through the prefilter. Returns those that are unproven."""
+    space, layout, groups = search.space, search.layout, search.groups
     work, unproven = _workspace(space, layout, lists.items.shape[1], length), np.ones(len(requests), np.bool_)
     for at in range(len(requests)):
         one = requests[at : at + 1]
         one_lane = len(one)  # not a literal, for which numba would compile the callees again
         lane = _begin(layout, groups, one, one_lane, length, work.dense)
         if lane.errors[0] == 0:
-            sift(layout.patterns, sieve, lane.table, lane.found, one_lane - 1, length)
-            unproven[at] = (
-                len(_finish(space, layout, groups, filters, one, lane, work, positive_only, lists)) > 0
-            )
+            shortlist_one(layout.distinct, prefilter, lane.table, lane.found, one_lane - 1, length)
+            unproven[at] = len(_finish(search, one, lane, work, lists)) > 0
     return requests[unproven]
 
 
@@ -162,29 +150,20 @@ def _begin(layout: Layout, groups: Groups, requests: Array, lanes: int, length: 
 
 
 @kernel
-def _finish(
-    space: Space,
-    layout: Layout,
-    groups: Groups,
-    filters: Filters,
-    requests: Array,
-    lanes: _Round,
-    work: _Workspace,
-    positive_only: bool,
-    lists: Lists,
-) -> Array:
+def _finish(search: _Search, requests: Array, lanes: _Round, work: _Workspace, lists: Lists) -> Array:
     """Score the shortlists exactly and write the lists. Returns the requests that are unproven."""
+    space, layout, groups, filters, positive_only = search
     unproven, best = np.zeros(len(requests), np.bool_), work.best
     for lane, request in enumerate(requests):
         mix(groups, request, work.dense)
         visits = _visit_holders(layout, groups, request, work)
-        size, is_heap = _rank_shortlist(space, layout, filters, request, work, lanes.found, lane)
+        size, is_heap = _rank_shortlist(search, request, work, lanes.found, lane)
         ceiling = (lanes.found.bounds[lane] + lanes.errors[lane]) * lanes.scales[lane]
         rest_is_zero = ceiling == 0 and lanes.errors[lane] == 0
         if visits or (rest_is_zero and not positive_only):
             is_heap = is_heap or to_heap(best, size)
-            shortlisted = lanes.found.patterns[lane, : lanes.found.counts[lane] if visits else 0]
-            size = _rank_visited(space, layout, filters, request, work, visits, size, shortlisted, ceiling)
+            shortlisted = lanes.found.distinct[lane, : lanes.found.counts[lane] if visits else 0]
+            size = _rank_visited(search, request, work, visits, size, shortlisted, ceiling)
         if rest_is_zero and not positive_only:
             size = _fill_with_zeros(space, filters, request, work, size)
         if is_heap:
@@ -203,7 +182,7 @@ def _finish(
     return requests[unproven]
 
 
-@leaf
+@inline_kernel
 def _visit_holders(layout: Layout, groups: Groups, request: int, work: _Workspace) -> int:
     """Sum the rare features' part of the score, for the items that hold any of the group's."""
     holders, profiles, visits = layout.holders, groups.profiles, 0
@@ -223,25 +202,21 @@ def _visit_holders(layout: Layout, groups: Groups, request: int, work: _Workspac
 
 @kernel
 def _rank_shortlist(
-    space: Space,
-    layout: Layout,
-    filters: Filters,
-    request: int,
-    work: _Workspace,
-    found: Shortlists,
-    lane: int,
+    search: _Search, request: int, work: _Workspace, found: Shortlists, lane: int
 ) -> tuple[int, bool]:
-    """Rank the unvisited items of the shortlisted patterns; returns how many, and whether `best` is a heap.
+    """Rank the unvisited items of the shortlisted distinct; returns how many, and whether `best` is a heap.
 
     They come nearly in order, so an insertion sort is quickest, until many ties make it move too much.
     """
+    space, layout, _, filters, _ = search
     best, size, moves, is_heap, count = work.best, 0, 0, False, found.counts[lane]
     roughly_sorted(found, lane, work.buckets, work.ordered)
     for at in range(count):  # on its own, so that the memory loads overlap
         item = layout.first_item[work.ordered[at]]
         while item >= 0 and len(work.is_visited) and work.is_visited[item]:
             item = layout.next_item[item]
-        work.ordered[at], work.exact[at] = item, settle(score(space, work.dense, item)) if item >= 0 else 0.0
+        work.ordered[at] = item
+        work.exact[at] = round_score(score(space, work.dense, item)) if item >= 0 else 0.0
     for at in range(count):
         item, value = work.ordered[at], work.exact[at]
         while item >= 0 and (size < len(best) or beats(best, 0 if is_heap else size - 1, value, 0.0, item)):
@@ -258,9 +233,7 @@ def _rank_shortlist(
 
 @kernel
 def _rank_visited(
-    space: Space,
-    layout: Layout,
-    filters: Filters,
+    search: _Search,
     request: int,
     work: _Workspace,
     visits: int,
@@ -268,33 +241,34 @@ def _rank_visited(
     shortlisted: Array,
     ceiling: float,
 ) -> int:
-    """The common features give at most `ceiling`, outside the `shortlisted` patterns."""
-    heap, patterns, margin = work.best, layout.patterns, layout.rounding + SETTLING_ERROR
-    for pattern in shortlisted:
-        work.is_shortlisted[pattern] = True
+    """The common features give at most `ceiling`, outside the `shortlisted` distinct."""
+    space, layout, _, filters, _ = search
+    heap, distinct, margin = work.best, layout.distinct, layout.rounding + ROUNDING_ERROR
+    for vector in shortlisted:
+        work.is_shortlisted[vector] = True
     _put_likeliest_first(work, visits)
     for item in work.visited[:visits]:
         if size == len(heap):
             most = work.rare_sums[item] + ceiling + (abs(work.rare_sums[item]) + abs(ceiling)) * margin
-            if most < heap[0, 0] and not work.is_shortlisted[layout.pattern_of[item]]:
+            if most < heap[0, 0] and not work.is_shortlisted[layout.vector_of[item]]:
                 continue
             estimate, terms = work.rare_sums[item], abs(work.rare_sums[item])
             for at in range(
-                patterns.starts[layout.pattern_of[item]], patterns.starts[layout.pattern_of[item] + 1]
+                distinct.starts[layout.vector_of[item]], distinct.starts[layout.vector_of[item] + 1]
             ):
-                term = work.dense[layout.feature_of[patterns.slots[at]]] * patterns.values[at]
+                term = work.dense[layout.feature_of[distinct.slots[at]]] * distinct.values[at]
                 estimate, terms = estimate + term, terms + abs(term)
             if estimate + terms * margin < heap[0, 0]:
                 continue
-        value = settle(score(space, work.dense, item))
+        value = round_score(score(space, work.dense, item))
         if wanted(heap, size, value, 0.0, item) and is_eligible(filters, request, item):
             size = push(heap, size, value, 0.0, item)
-    for pattern in shortlisted:
-        work.is_shortlisted[pattern] = False
+    for vector in shortlisted:
+        work.is_shortlisted[vector] = False
     return size
 
 
-@leaf
+@inline_kernel
 def _put_likeliest_first(work: _Workspace, visits: int) -> None:
     """So that the heap soon holds a bar that the other visited items fail at once."""
     visited, largest, front = work.visited, 0.0, 0

@@ -1,6 +1,6 @@
 """The catalogue laid out for the scan.
 
-Features that many items hold are *common*: items that agree on them form one pattern, which is scored once.
+Features that many items hold are *common*: items that agree on them form one vector, which is scored once.
 The others are *rare*, and a profile reaches their few holders through an inverted index.
 """
 
@@ -10,27 +10,27 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from swayrec.compiled import Array
+from swayrec.arrays.kernels import Array
+from swayrec.arrays.sparse import Sparse, chains, first_equal_rows
 from swayrec.ranking.lanes import fixed_point_values
-from swayrec.ranking.shortlists import Patterns
-from swayrec.ranking.sieve import Sieve, factor_scales
-from swayrec.ranking.sparse import Sparse, chains, first_equal_rows
+from swayrec.ranking.prefilter import Prefilter, factor_scales
+from swayrec.ranking.shortlists import DistinctVectors
 
-MANY_PATTERNS = 8192  # from here on, fixed point and the sieve pay
+MANY_VECTORS = 8192  # from here on, fixed point and the prefilter pay
 _MOST_COMMON_FEATURES = 2048
 
 
 class Layout(NamedTuple):
     slot_of: Array  # int32 [width]; -1 for a rare feature
     feature_of: Array  # int32 [slots]
-    patterns: Patterns
-    first_item: Array  # int32 [patterns]
-    next_item: Array  # int32 [items]: the next item with the same pattern, or -1
-    pattern_of: Array  # int32 [items]
+    distinct: DistinctVectors
+    first_item: Array  # int32 [distinct]
+    next_item: Array  # int32 [items]: the next item with the same vector, or -1
+    vector_of: Array  # int32 [items]
     holders: Sparse  # [width, items], rare features only
     nonnegative: bool
-    largest_norm: float  # of a pattern
-    rounding: float  # float32's relative error over the longest pattern
+    largest_norm: float  # of a vector
+    rounding: float  # float32's relative error over the longest vector
 
 
 class ScanIndex:
@@ -47,15 +47,15 @@ class ScanIndex:
         heads = np.flatnonzero(first == np.arange(items))
         rows, order = on_common[heads], np.arange(len(heads))
         nonnegative = bool(rows.data.min(initial=1) > 1e-12)  # far enough from 0 that no product underflows
-        self.has_shortcuts = nonnegative and len(heads) >= MANY_PATTERNS
+        self.has_shortcuts = nonnegative and len(heads) >= MANY_VECTORS
         if self.has_shortcuts:
             slot_scales, scales = factor_scales(rows)
             order = np.argsort(-scales, kind="stable")
         order = order[np.argsort(np.diff(rows.indptr)[order], kind="stable")]
         self._scales = (slot_scales, scales[order]) if self.has_shortcuts else ()
         heads, rows = heads[order], rows[order]
-        pattern_of_head = np.zeros(items, np.int32)
-        pattern_of_head[heads] = np.arange(len(heads))
+        vector_of_head = np.zeros(items, np.int32)
+        vector_of_head[heads] = np.arange(len(heads))
 
         is_rare = slot_of[vectors.indices] < 0
         starts = np.append(0, np.cumsum(is_rare))[vectors.indptr]
@@ -64,12 +64,12 @@ class ScanIndex:
         self.layout = Layout(
             slot_of,
             common.astype(np.int32),
-            Patterns(
+            DistinctVectors(
                 rows.indptr.astype(np.int64), rows.indices.astype(np.uint16), rows.data.astype(np.float32)
             ),
             heads.astype(np.int32),
             chains(first),
-            pattern_of_head[first],
+            vector_of_head[first],
             Sparse.of(on_rare.T.tocsr()),
             nonnegative,
             float(np.sqrt(rows.power(2).sum(axis=1).max(initial=0))),
@@ -78,8 +78,8 @@ class ScanIndex:
 
     @cached_property
     def fixed_values(self) -> Array:
-        return fixed_point_values(self.layout.patterns)
+        return fixed_point_values(self.layout.distinct)
 
     @cached_property
-    def sieve(self) -> Sieve | None:
-        return Sieve.of(self.layout.patterns, *self._scales) if self.has_shortcuts else None
+    def prefilter(self) -> Prefilter | None:
+        return Prefilter.of(self.layout.distinct, *self._scales) if self.has_shortcuts else None

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swayrec.compiled import Array, Integer, leaf
+from swayrec.arrays.kernels import Array, Integer, inline_kernel
+from swayrec.arrays.sparse import Sparse
 from swayrec.ranking.simd import EXACT_LANES, add_lanes
-from swayrec.ranking.sparse import Sparse
 
 
 class Space(NamedTuple):
@@ -35,7 +35,7 @@ def alone(profiles: Sparse, rows: Array) -> Groups:
     return Groups(np.arange(len(rows) + 1), rows, np.ones(len(rows)), profiles)
 
 
-@leaf
+@inline_kernel
 def score(space: Space, dense: Array, item: Integer) -> float:
     """The item's score for the profile spread out in `dense` [width]."""
     vectors = space.vectors
@@ -55,7 +55,7 @@ def score(space: Space, dense: Array, item: Integer) -> float:
     return product
 
 
-@leaf
+@inline_kernel
 def score_in_lanes(space: Space, table: Array, item: int, totals: Array) -> None:
     """The same steps for the profiles in `table` [width × EXACT_LANES].
 
@@ -75,26 +75,26 @@ def score_in_lanes(space: Space, table: Array, item: int, totals: Array) -> None
             totals[factor * EXACT_LANES + lane] = 0.0
 
 
-@leaf
+@inline_kernel
 def spread(profiles: Sparse, row: int, weight: float, dense: Array) -> None:
     for at in range(profiles.starts[row], profiles.starts[row + 1]):
         dense[np.uint32(profiles.features[at])] += weight * profiles.values[at]
 
 
-@leaf
+@inline_kernel
 def erase(profiles: Sparse, row: int, dense: Array) -> None:
     for at in range(profiles.starts[row], profiles.starts[row + 1]):
         dense[np.uint32(profiles.features[at])] = 0.0
 
 
-@leaf
+@inline_kernel
 def mix(groups: Groups, request: int, dense: Array) -> None:
     """Eq. 3 for dot products: the weighted mean of the scores is the score of the weighted mean profile."""
     for member in range(groups.starts[request], groups.starts[request + 1]):
         spread(groups.profiles, groups.rows[member], groups.weights[member], dense)
 
 
-@leaf
+@inline_kernel
 def unmix(groups: Groups, request: int, dense: Array) -> None:
     for member in range(groups.starts[request], groups.starts[request + 1]):
         erase(groups.profiles, groups.rows[member], dense)

@@ -1,47 +1,47 @@
-"""The patterns worth an exact score, with a bound on all the others."""
+"""The distinct worth an exact score, with a bound on all the others."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from swayrec.compiled import Array, leaf
+from swayrec.arrays.kernels import Array, inline_kernel
 
 
-class Patterns(NamedTuple):
+class DistinctVectors(NamedTuple):
     """Distinct sparse rows over a few thousand slots, shortest first so that the loops are predictable."""
 
-    starts: Array  # int64 [patterns + 1]
+    starts: Array  # int64 [distinct + 1]
     slots: Array  # uint16
     values: Array  # float32
 
 
 class Shortlists(NamedTuple):
-    """Every pattern that is not among `patterns[lane, :counts[lane]]` scored at most `bounds[lane]`."""
+    """Every vector that is not among `distinct[lane, :counts[lane]]` scored at most `bounds[lane]`."""
 
-    patterns: Array  # int32 [lanes, 2 × wanted + 16]
+    distinct: Array  # int32 [lanes, 2 × wanted + 16]
     scores: Array  # float32, likewise
     counts: Array  # int64 [lanes]
     bounds: Array  # float32 [lanes]
 
 
-@leaf
-def offer(found: Shortlists, lane: int, pattern: int, value: float, wanted: int) -> None:
+@inline_kernel
+def offer(found: Shortlists, lane: int, vector: int, value: float, wanted: int) -> None:
     count = found.counts[lane]
-    found.scores[lane, count], found.patterns[lane, count] = value, pattern
+    found.scores[lane, count], found.distinct[lane, count] = value, vector
     found.counts[lane] = count + 1
     if count + 1 == 2 * wanted + 16:
         keep_best(found, lane, wanted)
 
 
-@leaf
+@inline_kernel
 def keep_best(found: Shortlists, lane: int, wanted: int) -> None:
     """Cut a lane to its `wanted` best, and raise its bound to the best of the rest."""
     if found.counts[lane] > wanted:
-        found.bounds[lane] = select(found.scores[lane], found.patterns[lane], found.counts[lane], wanted)
+        found.bounds[lane] = select(found.scores[lane], found.distinct[lane], found.counts[lane], wanted)
         found.counts[lane] = wanted
 
 
-@leaf
+@inline_kernel
 def select(scores: Array, labels: Array, count: int, wanted: int) -> float:
     """Quickselect: move the `wanted` < `count` highest to the front, and return the next highest."""
     low, high = 0, count
@@ -56,7 +56,7 @@ def select(scores: Array, labels: Array, count: int, wanted: int) -> float:
             return pivot
 
 
-@leaf
+@inline_kernel
 def _move_to_front(scores: Array, labels: Array, low: int, high: int, pivot: float, equal: bool) -> int:
     """A partition without branches, which would be mispredicted half of the time."""
     front = np.uint64(low)
@@ -68,9 +68,9 @@ def _move_to_front(scores: Array, labels: Array, low: int, high: int, pivot: flo
     return int(np.int64(front))
 
 
-@leaf
+@inline_kernel
 def roughly_sorted(found: Shortlists, lane: int, starts: Array, ordered: Array) -> None:
-    """Put a lane's patterns in `ordered`, nearly best first, by a counting sort. `starts` is [4 × count + 2]."""
+    """Put a lane's distinct in `ordered`, nearly best first, by a counting sort. `starts` is [4 × count + 2]."""
     count, scores = found.counts[lane], found.scores[lane]
     low, high = np.inf, -np.inf
     for at in range(count):
@@ -84,5 +84,5 @@ def roughly_sorted(found: Shortlists, lane: int, starts: Array, ordered: Array) 
         starts[bucket + 1] += starts[bucket]
     for at in range(count):
         bucket = int((high - scores[at]) * per_score)
-        ordered[starts[bucket]] = found.patterns[lane, at]
+        ordered[starts[bucket]] = found.distinct[lane, at]
         starts[bucket] += 1

@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from swayrec.compiled import Array, kernel
+from swayrec.arrays.kernels import Array, kernel
 
 LANES = 64
 EXACT_LANES = 16
@@ -108,7 +108,7 @@ def add_lanes(_: Any, totals: Any, to: Any, table: Any, row: Any, value: Any) ->
 
 @intrinsic
 def sum_tile(_: Any, bits: Any, rows: Any, weights: Any, tile: Any, sums: Any, count: Any) -> Any:
-    """For the TILE patterns of a tile, add weights[j] wherever the bits from word rows[j] on are set, j < count.
+    """For the TILE distinct of a tile, add weights[j] wherever the bits from word rows[j] on are set, j < count.
 
     `weights` has each uint8 four times in a uint32. The sums stop at 255; the largest is returned.
     """
@@ -145,10 +145,8 @@ def at_least(_: Any, sums: Any, word: Any, least: Any) -> Any:
     def generate(*call: Any) -> Any:
         code = _Code(*call)
         build, (sums, word, least) = code.builder, code.arguments
-        values, bound = (
-            code.load(sums, word, ir.VectorType(_I8, LANES)),
-            code.splat(build.trunc(least, _I8), LANES),
-        )
+        values = code.load(sums, word, ir.VectorType(_I8, LANES))
+        bound = code.splat(build.trunc(least, _I8), LANES)
         return build.bitcast(build.icmp_unsigned(">=", values, bound), _I64)
 
     return types.uint64(sums, types.int64, types.int64), generate

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from swayrec.compiled import Array, kernel
+from swayrec.arrays.kernels import Array, kernel
+from swayrec.arrays.sparse import Ragged, chains, first_equal_rows
 from swayrec.ranking.block import Lists
 from swayrec.ranking.eligibility import Filters, is_eligible
-from swayrec.ranking.methods import MEAN, aggregate
-from swayrec.ranking.order import SETTLING_ERROR, drain, push, settle, wanted
+from swayrec.ranking.methods.aggregates import MEAN, aggregate
+from swayrec.ranking.order import ROUNDING_ERROR, drain, push, round_score, wanted
 from swayrec.ranking.scoring import Groups, Space, erase, mix, score, spread, unmix
-from swayrec.ranking.sparse import Ragged, chains, first_equal_rows
 
 _MOST_CELLS = 2**25  # of members × features, spread out at once
 _EVERY_STEP_UNTIL = 256  # deeper than this, Eq. 4 is worked out on every 8th step only
@@ -26,27 +26,27 @@ class Relevance(NamedTuple):
     beyond: Array  # float64 [members]: a bound on the items past the list's end, or inf
 
 
-class Twins(NamedTuple):
+class Duplicates(NamedTuple):
     """Ties the lists, made for the catalogue as it was at fit, to the catalogue as it is."""
 
     item_of_entry: Array  # int32 [stored codes]: the first item that now has that entry's vector, or -1
-    next_twin: Array  # int32 [items]: the next item with the same vector, or -1
+    next_duplicate: Array  # int32 [items]: the next item with the same vector, or -1
     unlisted: Array  # int32: the first item of each vector that is new since fit
 
     @staticmethod
-    def of(vectors: csr_array, at_fit: csr_array, stored_codes: Array) -> "Twins":
+    def of(vectors: csr_array, at_fit: csr_array, stored_codes: Array) -> "Duplicates":
         items = vectors.shape[0]
         first = first_equal_rows(vstack([vectors, at_fit], format="csr"))
         item_of_entry = np.full(stored_codes.max(initial=0) + 1, -1, np.int32)
         item_of_entry[stored_codes] = np.where(first[items:] < items, first[items:], -1)
         unlisted = np.setdiff1d(first[:items], item_of_entry).astype(np.int32)
-        return Twins(item_of_entry, chains(first[:items]), unlisted)
+        return Duplicates(item_of_entry, chains(first[:items]), unlisted)
 
 
 @kernel
 def threshold_algorithm(
     space: Space,
-    twins: Twins,
+    duplicates: Duplicates,
     groups: Groups,
     relevance: Relevance,
     filters: Filters,
@@ -65,7 +65,8 @@ def threshold_algorithm(
     largest = min(np.diff(groups.starts).max(), max(1, _MOST_CELLS // max(1, space.width)))
     dense, mixture = np.zeros((largest, space.width)), np.zeros(space.width)
     ceilings, scores = np.empty(largest), np.empty(largest)
-    is_seen, seen = np.zeros(len(twins.next_twin), np.bool_), np.empty(len(twins.next_twin), np.int32)
+    is_seen = np.zeros(len(duplicates.next_duplicate), np.bool_)
+    seen = np.empty(len(duplicates.next_duplicate), np.int32)
     heap, step = np.empty((lists.items.shape[1], 3)), np.empty(largest, np.int32)
     reached = np.zeros(len(requests), np.bool_)
     for position, request in enumerate(requests):
@@ -77,7 +78,7 @@ def threshold_algorithm(
         for member in range(members):
             spread(groups.profiles, groups.rows[first + member], 1.0, dense[member])
         ceilings[:] = 1e300
-        size, count, depth, ended, met = 0, 0, 0, False, twins.unlisted
+        size, count, depth, ended, met = 0, 0, 0, False, duplicates.unlisted
         while True:
             for head in met:
                 if head < 0 or is_seen[head]:
@@ -85,7 +86,7 @@ def threshold_algorithm(
                 is_seen[head], seen[count] = True, head
                 count += 1
                 if mixed:
-                    value, second = settle(score(space, mixture, head)), 0.0
+                    value, second = round_score(score(space, mixture, head)), 0.0
                 else:
                     for member in range(members):
                         scores[member] = score(space, dense[member], head)
@@ -94,10 +95,10 @@ def threshold_algorithm(
                 while item >= 0 and wanted(heap, size, value, second, item):
                     if is_eligible(filters, request, item):
                         size = push(heap, size, value, second, item)
-                    item = twins.next_twin[item]
+                    item = duplicates.next_duplicate[item]
             if size == len(heap) and depth > 0:
                 threshold = aggregate(kind, weights, ceilings[:members])[0]  # Eq. 4
-                reached[position] = heap[0, 0] > threshold + SETTLING_ERROR * abs(threshold)
+                reached[position] = heap[0, 0] > threshold + ROUNDING_ERROR * abs(threshold)
             if reached[position] or ended or count > budget:
                 break
             ended, met = True, step[:members]
@@ -108,7 +109,7 @@ def threshold_algorithm(
                 if at >= end:
                     ceilings[member] = min(ceilings[member], relevance.beyond[first + member])
                 elif weights[member] > 0 or kind != MEAN:
-                    ended, step[member] = False, twins.item_of_entry[relevance.lists.values[at]]
+                    ended, step[member] = False, duplicates.item_of_entry[relevance.lists.values[at]]
                     if step[member] >= 0 and (depth < _EVERY_STEP_UNTIL or depth % 8 == 0 or at == end - 1):
                         listed = score(space, dense[member], step[member])
                         ceilings[member] = listed + relevance.slack[first + member]

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swayrec.compiled import Array, kernel, leaf
-from swayrec.ranking.sparse import first_at_least, starts_of
+from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.arrays.sparse import first_at_least, starts_of
 
 EVER = 2**61  # stands for an open bound, and leaves room to subtract
 
@@ -59,7 +59,7 @@ def _running_latest(items: Array, closes: Array) -> Array:
     return closes
 
 
-@leaf
+@inline_kernel
 def is_available(windows: Windows, item: int, time: int, until: int) -> bool:
     """Whether the item is available at some moment in [time, until)."""
     if not windows.restricted:
@@ -70,14 +70,14 @@ def is_available(windows: Windows, item: int, time: int, until: int) -> bool:
     return opened > windows.item_starts[item] and windows.item_closes[opened - 1] > time
 
 
-@leaf
+@inline_kernel
 def _run(windows: Windows, tier: int, time: int, until: int) -> tuple[int, int]:
     low, high = windows.tier_starts[tier], windows.tier_starts[tier + 1]
     low = first_at_least(windows.opens, low, high, time - windows.longest[tier] + 1)
     return low, first_at_least(windows.opens, low, high, until)
 
 
-@leaf
+@inline_kernel
 def most_available(windows: Windows, time: int, until: int) -> int:
     """An upper bound on the number of available items, found without visiting them."""
     total = 0
@@ -87,7 +87,7 @@ def most_available(windows: Windows, time: int, until: int) -> int:
     return total
 
 
-@leaf
+@inline_kernel
 def list_available(windows: Windows, time: int, until: int, seen: Array, found: Array) -> int:
     """Put each available item once in `found` [items], in any order. `seen` [items] is left all False."""
     count = 0

@@ -1,1 +1,1 @@
-"""Phase 3: from requests to lists, on the driver and on executors."""
+"""From parsed requests to lists and explanations. The driver and the executors run the same code."""

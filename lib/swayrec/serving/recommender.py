@@ -9,43 +9,48 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import coo_array, csr_array
 
-from swayrec.catalogue import Catalogue
-from swayrec.compiled import Array
-from swayrec.habits import Exclusion, exclusion_of
-from swayrec.profiles import Profiles, distinct_pairs
+from swayrec.arrays.kernels import Array
+from swayrec.arrays.sparse import Sparse, row_ids, spans
+from swayrec.data.habits import Exclusion, exclusion_of
+from swayrec.data.manifest import Manifest
+from swayrec.data.profiles import Profiles, distinct_pairs
+from swayrec.learning.catalogue import Catalogue
+from swayrec.learning.member_weights import BASES, MemberWeights, WeightPolicy, policy_of, weigh_members
+from swayrec.learning.rating_model import RatingModel
+from swayrec.plugins import METHODS
 from swayrec.ranking.eligibility import NO_FILTERS
-from swayrec.ranking.methods import METHODS
 from swayrec.ranking.ranker import NO_CAPS, SMALL_CATALOGUE, Plan, Ranked, Route
 from swayrec.ranking.scoring import Groups
-from swayrec.ranking.sparse import Sparse, owners, spans
-from swayrec.ranking.threshold import Relevance
-from swayrec.serving.members import BASES, CHOOSING, WEIGHTS, Policy, Seating, seat
+from swayrec.ranking.threshold import Duplicates, Relevance
 from swayrec.serving.requests import Requests, encode, excluding_disliked
 from swayrec.settings.recommend import Recommend
-from swayrec.store.manifest import Manifest
 
 _TRIAL_GROUPS = 16
 
 
+class Strategy(NamedTuple):
+    """All that follows from the `recommend` settings alone, worked out once for many requests."""
+
+    options: Recommend
+    plan: Plan
+    policy: WeightPolicy
+    exclusion: Exclusion
+    uses_lists: bool
+
+
 class Answer(NamedTuple):
+    strategy: Strategy
     requests: Requests
-    seating: Seating
+    weighed: MemberWeights
     groups: Groups
     ranked: Ranked
 
 
 def uses_lists(catalogue: Catalogue, manifest: Manifest, options: Recommend) -> bool:
-    method = METHODS[options.method]
+    method = METHODS.load(options.method)
     if manifest.depth == 0 or method.monotone is None or options.search == "scan":
         return False
     return options.search == "ta" or catalogue.needs_lists(method)
-
-
-def policy_of(catalogue: Catalogue, manifest: Manifest, weights: int = 0, choosing: int = 0) -> Policy:
-    shared = catalogue.shared
-    learned = float(manifest.mean_influence), float(manifest.mean_sway), shared.preferences.sway_power
-    smoothing = float(shared.settings.influence.smoothing)
-    return Policy(weights, choosing, shared.preferences.composed, manifest.has_group_log, smoothing, *learned)
 
 
 @dataclass(frozen=True)
@@ -56,81 +61,69 @@ class Recommender:
 
     @cached_property
     def stored_vectors(self) -> Sparse:
-        return Sparse.of(self.catalogue.shared.preferences.normalise(self.profiles.sums))
+        return Sparse.of(csr_array(self.catalogue.shared.preferences.normalise(self.profiles.sums)))
 
-    def exclusion(self, options: Recommend) -> Exclusion:
-        return exclusion_of(options.exclude_chosen, self.manifest.habits)
+    def encode(self, table: pa.Table, strategy: Strategy) -> Requests:
+        return encode(table, self.catalogue, self.profiles, strategy.exclusion)
 
-    def encode(self, table: pa.Table, options: Recommend) -> Requests:
-        return encode(table, self.catalogue, self.profiles, self.exclusion(options))
-
-    def plan(self, options: Recommend) -> tuple[Plan, Policy, bool]:
-        """All that follows from the options alone, and whether relevance lists are used."""
-        method = METHODS[options.method]
-        policy = policy_of(
-            self.catalogue,
-            self.manifest,
-            WEIGHTS.index(method.weights(options)),
-            CHOOSING.index(method.context),
+    def prepare(self, options: Recommend) -> Strategy:
+        catalogue, manifest = self.catalogue, self.manifest
+        floor = catalogue.shared.preferences.misery_floor
+        method = METHODS.load(options.method)(options.section_of(options.method), floor)
+        strategy = Strategy(
+            options,
+            Plan(options.k, method, options.search, catalogue.caps(options.max_per)),
+            policy_of(catalogue.shared, manifest, method),
+            exclusion_of(options.exclude_chosen, manifest.habits),
+            uses_lists(catalogue, manifest, options),
         )
-        misery = options.avg_without_misery
-        if misery.floor is None:
-            misery = misery.model_copy(update={"floor": self.catalogue.shared.preferences.misery_floor})
-        parameters = options.model_copy(update={"avg_without_misery": misery})
-        plan = Plan(options.k, method, parameters, options.search, self.catalogue.caps(options.max_per))
-        if uses_lists(self.catalogue, self.manifest, options):
-            return plan, policy, True
-        in_memory = len(self.profiles.lists.values) > 0 and len(self.catalogue) >= SMALL_CATALOGUE
-        if (
-            in_memory
-            and options.search == "auto"
-            and method.monotone is not None
-            and method.context != "none"
-        ):
-            return replace(plan, walk=self._usual_walk(plan, policy)), policy, True
-        return plan, policy, False
+        in_memory = len(self.profiles.lists.values) > 0 and len(catalogue) >= SMALL_CATALOGUE
+        may_walk = options.search == "auto" and method.monotone is not None and method.context != "none"
+        if in_memory and may_walk and not strategy.uses_lists:
+            return strategy._replace(
+                plan=replace(strategy.plan, walk=self._usual_walk(strategy)), uses_lists=True
+            )
+        return strategy
 
-    def _usual_walk(self, plan: Plan, policy: Policy) -> float:
+    def _usual_walk(self, strategy: Strategy) -> float:
         """The mean items processed by the threshold algorithm for a few random groups of three."""
         users = np.random.default_rng(0).integers(
             len(self.profiles.user_ids), size=3 * _TRIAL_GROUPS, dtype=np.int32
         )
         universal = np.zeros(_TRIAL_GROUPS, np.int64)
         trial = Requests(np.arange(0, len(users) + 1, 3), None, users, universal, universal, NO_FILTERS)
-        return self.answer(
-            trial, replace(plan, search="ta", caps=NO_CAPS), policy, True
-        ).ranked.processed.mean()
+        by_lists = strategy._replace(plan=replace(strategy.plan, search="ta", caps=NO_CAPS), uses_lists=True)
+        return self.answer(trial, by_lists).ranked.processed.mean()
 
-    def answer(self, requests: Requests, plan: Plan, policy: Policy, with_lists: bool) -> Answer:
+    def answer(self, requests: Requests, strategy: Strategy) -> Answer:
         profiles, model = self.profiles, self.catalogue.shared.preferences
+        plan, policy = strategy.plan, strategy.policy
         if plan.method.vetoes and model.scale:
             requests = requests._replace(filters=excluding_disliked(requests, self.catalogue, profiles))
-        seating = seat(
-            profiles.user_starts, profiles.context, profiles.totals, requests.starts, requests.users,
-            requests.contexts, requests.complete, policy,
-        )  # fmt: skip
+        contexts = requests.contexts, requests.complete
+        weighed = weigh_members(profiles.counts, requests.starts, requests.users, contexts, policy)
         vectors = None
         if model.composed:
-            users, contexts, rows = distinct_pairs(
-                profiles.user[seating.rows], requests.contexts[owners(seating.starts)]
+            *pairs, rows = distinct_pairs(
+                profiles.user[weighed.rows], requests.contexts[row_ids(weighed.starts)]
             )
-            vectors = model.compose(profiles, users, contexts)
-            groups = Groups(seating.starts, rows, seating.weights, Sparse.of(vectors))
+            vectors = model.compose(profiles, *pairs)
+            groups = Groups(weighed.starts, rows, weighed.weights, Sparse.of(vectors))
         else:
-            groups = Groups(seating.starts, seating.rows, seating.weights, self.stored_vectors)
-        stored = (
-            (lambda: (self.catalogue.twins, self._relevance(seating, groups, vectors)))
-            if with_lists
-            else None
-        )
-        ranked = self.catalogue.ranker.rank(
-            groups, requests.filters, plan, stored, self.shifts(requests, seating)
-        )
-        return Answer(requests, seating, groups, ranked)
+            groups = Groups(weighed.starts, weighed.rows, weighed.weights, self.stored_vectors)
 
-    def _relevance(self, seating: Seating, groups: Groups, composed: csr_array | None) -> Relevance:
+        def stored() -> tuple[Duplicates, Relevance]:
+            return self.catalogue.duplicates, self._relevance(weighed, groups, vectors)
+
+        shifts = self.shifts(requests, weighed)
+        ranked = self.catalogue.ranker.rank(
+            groups, requests.filters, plan, stored if strategy.uses_lists else None, shifts
+        )
+        return Answer(strategy, requests, weighed, groups, ranked)
+
+    def _relevance(self, weighed: MemberWeights, groups: Groups, composed: csr_array | None) -> Relevance:
         """A composed profile borrows its user's universal list, with slack for all that its context can change."""
-        profiles, rows = self.profiles, seating.rows
+        profiles, rows = self.profiles, weighed.rows
         slack = rise = np.zeros(len(rows))
         if composed is not None:
             universal = self.catalogue.shared.preferences.compose(
@@ -138,46 +131,49 @@ class Recommender:
             )
             change = composed[groups.rows] - universal
             lowest, highest = self.catalogue.ranker.extremes
-            slack, rise = (
-                abs(change) @ (highest - lowest),
-                change.maximum(0) @ highest + change.minimum(0) @ lowest,
-            )
+            slack = abs(change) @ (highest - lowest)
+            rise = change.maximum(0) @ highest + change.minimum(0) @ lowest
         is_whole = profiles.lists.starts[rows + 1] - profiles.lists.starts[rows] < self.manifest.depth
         return Relevance(profiles.lists, rows, slack, np.where(is_whole, rise, np.inf))
 
-    def shifts(self, requests: Requests, seating: Seating) -> Sparse | None:
-        """[seated members, items]: what the conditions that come with candidates add."""
+    @property
+    def rating_model(self) -> RatingModel:
+        model = self.catalogue.shared.preferences
+        assert isinstance(model, RatingModel)
+        return model
+
+    def shifts(self, requests: Requests, weighed: MemberWeights) -> Sparse | None:
+        """[counted_members members, items]: what the conditions that come with candidates add."""
         if requests.item_conditions is None:
             return None
         request, item, condition = requests.item_conditions.T
-        starts, member = spans(seating.starts, request)
-        entry = owners(starts)
-        own = self.catalogue.shared.preferences.own_effects(self.profiles, self.profiles.user[seating.rows])
+        starts, member = spans(weighed.starts, request)
+        entry = row_ids(starts)
+        own = self.rating_model.own_effects(self.profiles, self.profiles.user[weighed.rows])
         effects = self.item_effects(item, condition)[entry] + own[member, condition[entry]]
         return Sparse.of(coo_array((effects, (member, item[entry])), (len(own), len(self.catalogue))).tocsr())
 
     def item_effects(self, items: Array, conditions: Array) -> Array:
         """What each condition adds to the score of the item beside it, for a model that learns that."""
-        features = self.catalogue.shared.preferences.condition_features[conditions]
+        features = self.rating_model.condition_features[conditions]
         return self.catalogue.ranker.vectors[items, features] if len(items) else np.zeros(0)
 
 
-def tally(answer: Answer, heeds_members: bool = True) -> Counter[str]:
-    requests, seating, _, ranked = answer
-    by_basis, by_route = (
-        np.bincount(seating.basis, minlength=len(BASES)),
-        np.bincount(ranked.routes, minlength=len(Route)),
-    )
+def tally(answer: Answer) -> Counter[str]:
+    strategy, requests, weighed, _, ranked = answer
+    heeds_members = strategy.plan.method.context != "none"
+    by_basis = np.bincount(weighed.basis, minlength=len(BASES))
+    by_route = np.bincount(ranked.routes, minlength=len(Route))
     counts = {
-        "requests": len(seating.basis),
+        "requests": len(weighed.basis),
         "rows": ranked.lists.lengths.sum(),
         "members": len(requests.users),
-        "unknown members": len(requests.users) - len(seating.rows)
+        "unknown members": len(requests.users) - len(weighed.rows)
         if heeds_members
         else np.sum(requests.users < 0),
-        "members with weight 0": np.sum(seating.weights == 0),
+        "members with weight 0": np.sum(weighed.weights == 0),
         **{f"requests on basis {basis}": count for basis, count in zip(BASES, by_basis, strict=True)},
-        "requests with equal weights, as influences sum to 0": seating.equalised.sum(),
+        "requests with equal weights, as influences sum to 0": weighed.equalised.sum(),
         "requests with nothing eligible": np.sum(ranked.lists.lengths == 0),
         "requests by threshold algorithm": by_route[Route.TA],
         "requests by scan": by_route[Route.SCAN],

@@ -1,28 +1,27 @@
 """A batch of requests, in the codes of a catalogue and its users."""
 
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from swayrec.catalogue import Catalogue
-from swayrec.columns import distinct, flatten, numbers, whole
-from swayrec.compiled import Array
+from swayrec.arrays.arrow import combine_chunks, distinct, flatten, numbers
+from swayrec.arrays.kernels import Array
+from swayrec.arrays.sparse import Ragged, incidence, row_ids, starts_of
+from swayrec.data.group_history import group_contexts
+from swayrec.data.habits import Exclusion
+from swayrec.data.profiles import Profiles
 from swayrec.errors import InputError
-from swayrec.habits import Exclusion
-from swayrec.profiles import Profiles
+from swayrec.learning.catalogue import Catalogue
+from swayrec.parsing.cells import look_up
+from swayrec.parsing.requests import UNTIMED
 from swayrec.ranking.eligibility import Filters
-from swayrec.ranking.sparse import Ragged, incidence, owners, starts_of
-from swayrec.together import group_contexts
-
-NO_TIME_ERROR = "With `availability`, a request needs a time. Give it one, or set recommend.time."
 
 
 class Requests(NamedTuple):
     starts: Array  # int64 [requests + 1]
-    members: pa.Array  # ids as text; None will do where nothing is explained
+    members: pa.Array  # ids as given; None will do where nothing is explained
     users: Array  # int32 [members], among the profiles' users, or -1
     contexts: Array  # int64 [requests]
     complete: Array  # int64 [requests]: the context if it is complete, else the universal one
@@ -30,24 +29,16 @@ class Requests(NamedTuple):
     item_conditions: Array | None = None  # int64 [any, 3]: request, item, condition
 
 
-def micros(moment: datetime | str, timezone: str) -> int:
-    """A local time that repeats is the earlier of the two, and one that is skipped moves forward by the gap."""
-    if not isinstance(moment, datetime):
-        moment = datetime.now(UTC)
-    elif moment.tzinfo is None:
-        moment = moment.replace(tzinfo=ZoneInfo(timezone))
-    return (moment - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
-
-
 def encode(table: pa.Table, catalogue: Catalogue, profiles: Profiles, exclusion: Exclusion) -> Requests:
-    """`table` has the input layer's columns, with recommend.time already filled in."""
+    """`table` is from `RequestParser`."""
     starts, members = distinct_members(table["members"])
     contexts = catalogue.shared.contexts.encode(table)
-    filters, users = catalogue.unfiltered, profiles.users.find(members)
+    filters, users = catalogue.unfiltered, look_up(members, profiles.users)
     if catalogue.availability is not None:
-        if "time" not in table.column_names or table["time"].null_count:
-            raise InputError(NO_TIME_ERROR)
-        times = numbers(table["time"])
+        if len(table) and ("time" not in table.column_names or table["time"].null_count):
+            untimed = table.filter(table["time"].is_null()) if "time" in table.column_names else table
+            raise InputError(f"requests: {UNTIMED.format(untimed['request_id'][0].as_py())}")
+        times = numbers(table["time"]) if len(table) else np.zeros(0, np.int64)
         until = (
             np.maximum(numbers(table["until"], -(2**62)), times + 1)
             if "until" in table.column_names
@@ -85,33 +76,34 @@ def excluding_chosen(
     by_member = np.repeat(np.where(sizes > 1, exclusion.for_groups is True, exclusion.for_one), sizes)
     rows = np.where(by_member & (users >= 0), profiles.user_starts[users], -1)
     if exclusion.for_groups == "group":
-        contexts = np.repeat(group_contexts(starts, pa.array(members, pa.string())), sizes)
+        contexts = np.repeat(group_contexts(starts, pa.array(members)), sizes)
         rows = np.where(np.repeat(sizes > 1, sizes), profiles.find(users, contexts), rows)
     choosers = Ragged.of(starts_of(rows >= 0)[starts], rows[rows >= 0])
-    return filters._replace(choosers=choosers, chosen=profiles.chosen_sets, chosen_code=catalogue.book_codes)
+    return filters._replace(choosers=choosers, chosen=profiles.chosen_sets, chosen_code=catalogue.index_codes)
 
 
 def excluding_disliked(requests: Requests, catalogue: Catalogue, profiles: Profiles) -> Filters:
     """With what any member has rated low added to each request's `exclude`."""
     is_known, excluded = requests.users >= 0, requests.filters.excluded
     disliked = profiles.disliked_sets.take(profiles.user_starts[requests.users[is_known]])
-    request = np.append(owners(requests.starts)[is_known][owners(disliked.starts)], owners(excluded.starts))
-    items = np.append(catalogue.item_of_book_code[disliked.values], excluded.values)
+    request = np.append(
+        row_ids(requests.starts)[is_known][row_ids(disliked.starts)], row_ids(excluded.starts)
+    )
+    items = np.append(catalogue.item_of_code[disliked.values], excluded.values)
     return requests.filters._replace(excluded=_sets(request, items, len(requests.contexts), catalogue))
 
 
 def distinct_members(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     starts, members = flatten(column)
-    ids, member = distinct(members)
+    member = distinct(pc.utf8_trim_whitespace(members) if pa.types.is_string(members.type) else members)[1]
     first = np.zeros(len(member), bool)
-    first[np.unique(owners(starts) * (len(ids) + 1) + member, return_index=True)[1]] = True
-    first &= member >= 0
-    return starts_of(first)[starts], ids.take(member[first])
+    first[np.unique(row_ids(starts) * len(member) + member, return_index=True)[1]] = True
+    return starts_of(first)[starts], members.filter(first)
 
 
 def _item_sets(column: pa.ChunkedArray, catalogue: Catalogue) -> Ragged:
     starts, ids = flatten(column)
-    return _sets(owners(starts), catalogue.codes.find(ids), len(column), catalogue)
+    return _sets(row_ids(starts), look_up(ids, catalogue.codes), len(column), catalogue)
 
 
 def _sets(request: Array, items: Array, requests: int, catalogue: Catalogue) -> Ragged:
@@ -125,16 +117,13 @@ def _item_conditions(table: pa.Table, catalogue: Catalogue) -> Array | None:
     for position, dimension in enumerate(contexts.dimensions):
         if dimension.per_item and f"context_{position}" in table.column_names:
             stated = numbers(table[f"context_{position}"].is_valid())
-            (starts, values), (candidate_starts, ids) = (
-                flatten(whole(table[name]).filter(stated)) for name in (f"context_{position}", "candidates")
+            (starts, values), (_, ids) = (
+                flatten(combine_chunks(table[name]).filter(stated))
+                for name in (f"context_{position}", "candidates")
             )
-            if not np.array_equal(starts, candidate_starts):
-                raise InputError(
-                    f"requests: `{contexts.names[position]}` needs one value for each candidate."
-                )
             conditions = contexts.condition_of(contexts.column_digits(position, values), position)
             rows = np.column_stack(
-                [np.flatnonzero(stated)[owners(starts)], catalogue.codes.find(ids), conditions]
+                [np.flatnonzero(stated)[row_ids(starts)], look_up(ids, catalogue.codes), conditions]
             )
             rows = rows[(rows >= 0).all(axis=1)]
             found.append(rows[np.unique(rows[:, 0] * len(catalogue) + rows[:, 1], return_index=True)[1]])

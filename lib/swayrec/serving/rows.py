@@ -1,21 +1,22 @@
 """An answer as rows of the output table."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 
-from swayrec.catalogue import Catalogue
-from swayrec.columns import column_name, dimension_columns
-from swayrec.compiled import Array, kernel
-from swayrec.explaining import EXPLANATION_COLUMNS, explain, explanation_types, listed_items
-from swayrec.explaining.contributions import member_contributions
+from swayrec.arrays.arrow import take
+from swayrec.arrays.kernels import Array, kernel
+from swayrec.arrays.sparse import Ragged, row_ids, starts_of
+from swayrec.data.manifest import Version
+from swayrec.data.output_names import column_name, dimension_columns
+from swayrec.learning.catalogue import Catalogue
+from swayrec.learning.member_weights import BASES
 from swayrec.ranking.block import Lists
-from swayrec.ranking.sparse import owners
-from swayrec.serving.members import BASES
-from swayrec.serving.recommender import Answer, Recommender
+from swayrec.serving.explanations.columns import EXPLANATION_COLUMNS, explain, explanation_types
+from swayrec.serving.explanations.contributions import member_contributions
+from swayrec.serving.recommender import Answer, Recommender, Strategy
 from swayrec.settings.recommend import Recommend
-from swayrec.store.manifest import Version
 
 TIME = pa.timestamp("us", "UTC")
 PREDICTED = "predicted_rating"
@@ -26,12 +27,8 @@ _BASES = pa.array(BASES)
 def flatten_lists(lists: Lists) -> tuple[Array, Array, Array, Array]:
     """Each listed item's request, rank, code and score."""
     total = lists.lengths.sum()
-    requests, ranks, items, scores = (
-        np.empty(total, np.int64),
-        np.empty(total, np.int32),
-        np.empty(total, np.int32),
-        np.empty(total),
-    )
+    requests, ranks = np.empty(total, np.int64), np.empty(total, np.int32)
+    items, scores = np.empty(total, np.int32), np.empty(total)
     row = 0
     for request, length in enumerate(lists.lengths):
         for place in range(length):
@@ -45,74 +42,53 @@ def constant_columns(batch: str, version: Version) -> dict[str, pa.Scalar]:
     return {"batch": pa.scalar(batch), "model_version": pa.scalar(version.number)}
 
 
-def output_schema(catalogue: Catalogue, requests: pa.Schema, options: Recommend) -> pa.Schema:
-    given = {name: requests.field(name).type for name in requests.names}
-    types = {
-        "request_id": given["request_id"],
-        "rank": pa.int32(),
-        "item_id": catalogue.id_type,
-        "score": pa.float64(),
-        PREDICTED: pa.float64() if catalogue.caution is not None else None,
-        "basis": pa.string(),
-        "batch": pa.string(),
-        "model_version": pa.int64(),
-        "group_id": given.get("group_id"),
-        "time": TIME if "time" in given else None,
-    }
-    echoed = catalogue.shared.contexts.echo(requests.empty_table(), np.zeros(0, np.int64))
-    types = {name: kind for name, kind in types.items() if kind is not None}
-    types |= dict.fromkeys(_dimension_columns(echoed, types), pa.string())
-    if options.explain:
-        types |= explanation_types(given["members"].value_type, catalogue.id_type)
-    return pa.schema(types)
-
-
-def _dimension_columns(dimensions: Iterable[str], others: Iterable[str]) -> list[str]:
-    """Clear of the explanations' even where there are none, since another batch of the table may have them."""
-    return dimension_columns(map(column_name, dimensions), [*others, *EXPLANATION_COLUMNS])
-
-
-def list_columns(
-    recommender: Recommender, answer: Answer, options: Recommend
-) -> tuple[Array, dict[str, pa.Array]]:
+def list_columns(recommender: Recommender, answer: Answer) -> tuple[Array, dict[str, pa.Array]]:
     """Each row's request, and the columns from rank to basis, then any explanations."""
     request, rank, item, score = flatten_lists(answer.ranked.lists)
-    explanations = explain(recommender, answer, item, options) if options.explain else {}
-    predicted = {}
-    if (caution := recommender.catalogue.caution) is not None:
-        starts, _, contributions, _ = member_contributions(recommender, answer, listed_items(answer, item))
-        means = np.bincount(owners(starts), contributions, len(item)) + caution[item]
-        predicted[PREDICTED] = pa.array(means, mask=np.diff(starts) == 0)
-    return request, {
-        "rank": pa.array(rank),
-        "item_id": recommender.catalogue.ids.take(item),
-        "score": pa.array(score),
-        **predicted,
-        "basis": _BASES.take(answer.seating.basis[request]),
-        **explanations,
-    }
+    catalogue, explained = recommender.catalogue, answer.strategy.options.explain
+    columns = {"rank": pa.array(rank), "item_id": take(catalogue.ids, item), "score": pa.array(score)}
+    if explained or catalogue.caution is not None:
+        listed = Ragged(starts_of(answer.ranked.lists.lengths), item)
+        parts = member_contributions(recommender, answer, listed)
+    if catalogue.caution is not None:
+        means = np.bincount(row_ids(parts.starts), parts.amounts, len(item)) + catalogue.caution[item]
+        columns[PREDICTED] = pa.array(means, mask=np.diff(parts.starts) == 0)
+    columns["basis"] = take(_BASES, answer.weighed.basis[request])
+    return request, columns | (explain(recommender, answer, listed, parts) if explained else {})
 
 
 def output_rows(
-    recommender: Recommender,
-    table: pa.Table,
-    answer: Answer,
-    options: Recommend,
-    constants: Mapping[str, pa.Scalar],
-) -> pa.Table:
-    """`table` holds the requests."""
-    request, listed = list_columns(recommender, answer, options)
-    at, explanations = (
-        pa.array(request),
-        {name: listed.pop(name) for name in EXPLANATION_COLUMNS if name in listed},
-    )
-    columns = {"request_id": table["request_id"].take(at), **listed}
+    recommender: Recommender, table: pa.Table, strategy: Strategy, constants: Mapping[str, pa.Scalar]
+) -> tuple[pa.Table, Answer]:
+    """Answer the parsed requests in `table`."""
+    answer = recommender.answer(recommender.encode(table, strategy), strategy)
+    request, listed = list_columns(recommender, answer)
+    explanations = {name: listed.pop(name) for name in EXPLANATION_COLUMNS if name in listed}
+    columns = {"request_id": table["request_id"].take(at := pa.array(request)), **listed}
     columns |= {name: pa.repeat(value, len(request)) for name, value in constants.items()}
     if "group_id" in table.column_names:
         columns["group_id"] = table["group_id"].take(at)
     if "time" in table.column_names:
         columns["time"] = table["time"].cast(TIME).take(at)
     echoed = recommender.catalogue.shared.contexts.echo(table, answer.requests.contexts)
-    for name, values in zip(_dimension_columns(echoed, columns), echoed.values(), strict=True):
-        columns[name] = values.take(at)
-    return pa.table(columns | explanations)
+    # Clear of the explanations' names even where there are none, since another batch of the table may have them.
+    names = dimension_columns(map(column_name, echoed), [*columns, *EXPLANATION_COLUMNS])
+    columns |= {name: values.take(at) for name, values in zip(names, echoed.values(), strict=True)}
+    return pa.table(columns | explanations), answer
+
+
+def output_schema(catalogue: Catalogue, requests: pa.Schema, options: Recommend) -> pa.Schema:
+    """Of `output_rows`, without ranking anything."""
+    given = dict(zip(requests.names, requests.types, strict=True))
+    types = {"request_id": given["request_id"], "rank": pa.int32(), "item_id": catalogue.id_type}
+    types |= dict.fromkeys(
+        ["score", PREDICTED][: 1 + catalogue.shared.preferences.predicts_ratings], pa.float64()
+    )
+    types |= {"basis": pa.string(), "batch": pa.string(), "model_version": pa.int64()}
+    types |= {name: TIME if name == "time" else given[name] for name in ("group_id", "time") if name in given}
+    echoed = catalogue.shared.contexts.echo(requests.empty_table(), np.zeros(0, np.int64))
+    types |= dict.fromkeys(
+        dimension_columns(map(column_name, echoed), [*types, *EXPLANATION_COLUMNS]), pa.string()
+    )
+    explained = explanation_types(given["members"].value_type, catalogue.id_type) if options.explain else {}
+    return pa.schema(types | explained)

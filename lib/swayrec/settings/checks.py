@@ -24,10 +24,7 @@ def check_for(job: str, settings: Settings, frames: Collection[str] = ()) -> Non
     if job != "evaluate" and not (settings.model.path or settings.model.schema_name):
         problems.append("model: say where the model is kept, as  model: {path: ...}  or  {schema: ...}")
     if job in ("fit", "evaluate"):
-        model = settings.preferences.model
-        taste = {"given": ["scores"], "blend": ["choices", "log", "group_choices"]}.get(
-            model, ["choices", "log"]
-        )
+        model, taste = settings.preferences.model, settings.preferences.model_class.learns_from
         if not given & {*taste}:
             problems.append(f"inputs.{taste[0]} is missing: `{model}` preferences are learned from it.")
         if settings.attributes and "items" not in given:

@@ -17,15 +17,19 @@ RESERVED = frozenset(
 
 class Dimension(Section):
     from_time: Literal["weekend", "day_of_week", "season"] | None = None
+    """Work the value out from the row's local date."""
     slots: dict[str, time] | None = None
+    """Parts of the day, each with its local start time, such as `{day: "07:00", night: "20:30"}`."""
     labels: dict[str, str] = {}
+    """Names for the codes in the dimension's column, such as `{1: alone, 2: family}`. A cell may hold either."""
     per_item: bool = False
+    """For `camf`: a request gives one value for each of its candidates, as it would for distance."""
 
     @property
     def is_column(self) -> bool:
         return not (self.from_time or self.slots)
 
-    @field_validator("slots", mode="before")
+    @field_validator("slots", mode="before", json_schema_input_type=dict[str, str] | None)
     @classmethod
     def _clock_times(cls, slots: Any) -> Any:
         if not isinstance(slots, dict):
@@ -45,7 +49,11 @@ class Dimension(Section):
 
 class Context(Section):
     timezone: str = "UTC"
+    """The zone of local time, and of times that are written without one."""
     dimensions: dict[str, Dimension] = {}
+    """What makes one occasion differ from another, by name. One with no settings is read from the column of its
+    name.
+    """
 
     @field_validator("timezone")
     @classmethod

@@ -1,34 +1,26 @@
 """The `evaluate:` section."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from swayrec import limits
 from swayrec.errors import SettingsError
-from swayrec.settings.methods import MethodName
-from swayrec.settings.model import ModelName, ModelStore, RelevanceLists
-from swayrec.settings.recommend import read_moment
-from swayrec.settings.section import Home, Section
-
-Value = TypeVar("Value")
-
-# One value or several, each kept once.
-Several = Annotated[
-    list[Value],
-    BeforeValidator(lambda given: given if isinstance(given, list | tuple | range) else [given]),
-    AfterValidator(lambda values: list(dict.fromkeys(values))),
-]
-Depth = Annotated[
-    int | str, BeforeValidator(lambda depth: RelevanceLists.model_validate({"depth": depth}).depth)
-]
+from swayrec.settings.learning import Depth, ModelName, ModelStore
+from swayrec.settings.recommend import MethodName, read_moment
+from swayrec.settings.section import Home, Section, Several
 
 
 class Split(Section):
     by: Literal["auto", "time", "group", "rows", "table"] = "auto"
-    at: datetime | None = None  # the first moment of the test period
-    share: float = Field(default=0.2, gt=0, lt=1)  # held out, where `at` or a table does not decide
+    """What is held out: the latest choices, whole groups, random rows, or the `test` input. `auto` takes the first
+    of `table`, `time` and `group` that the inputs allow.
+    """
+    at: datetime | None = None
+    """The first moment of the test period."""
+    share: float = Field(default=0.2, gt=0, lt=1)
+    """The share that is held out, where neither `at` nor a table decides."""
 
     _moment = field_validator("at", mode="before")(read_moment)
 
@@ -42,24 +34,37 @@ class Split(Section):
 
 
 class Speed(Section):
-    groups: int = Field(default=200, ge=0, le=500)  # test groups that are timed; 0 times none
+    groups: int = Field(default=200, ge=0, le=500)
+    """How many test groups are timed. 0 times none."""
     depths: Several[Depth] = Field(default=[100, "5%", "20%", "100%"], min_length=1)
+    """The depths of relevance lists that are timed."""
 
 
 class Evaluate(Section):
     split: Split = Split()
-    methods: Several[MethodName] | None = None  # all of them
-    models: Several[ModelName] = Field(default_factory=list)  # further preference models
+    """How the logs are cut into training and test choices."""
+    methods: Several[MethodName] | None = None
+    """The methods to compare with `recommend.method` and `popularity`. By default, all that are built in."""
+    models: Several[ModelName] = []
+    """Preference models to compare with `preferences.model`."""
     k: Several[Annotated[int, Field(ge=1, le=limits.K)]] | None = Field(
         default=None, min_length=1, max_length=20
     )
-    traits: Several[str] | None = None  # columns of `users` to slice by; all that have few values
-    synthetic_size: int = Field(default=3, ge=0, le=100)  # of the groups made up for a solo log; 0 for none
+    """The list lengths to score. By default 1, 3 and `recommend.k`."""
+    traits: Several[str] | None = None
+    """The columns of `users` to slice by. By default, all that have up to 20 values."""
+    synthetic_size: int = Field(default=3, ge=0, le=100)
+    """With no group log, users are also put into random groups of this size. 0 makes none."""
     confidence: float = Field(default=0.95, gt=0.5, lt=1)
-    folds: int = Field(default=5, ge=0, le=100)  # for camf's rating errors; 0 for none
+    """The confidence of the intervals and of the tests."""
+    folds: int = Field(default=5, ge=0, le=100)
+    """For `camf`: the folds that its rating errors are measured on. 0 measures none."""
     speed: Speed = Speed()
+    """The table of time against the depth of relevance lists."""
     seed: int = Field(default=0, ge=0, lt=2**31)
+    """The seed of the split, the synthetic groups and the folds."""
     output: Home = Home()
+    """Where the tables and the report go. By default, beside the model."""
 
     @field_validator("synthetic_size", "folds")
     @classmethod

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from swayrec.errors import InputError
-from swayrec.settings.section import Location, Section
+from swayrec.settings.section import Location, Section, Share
 
 Format = Literal["delta", "parquet", "csv", "json", "xmltv"]
 
@@ -33,20 +33,36 @@ def pattern_letters(pattern: str) -> set[str]:
 class Source(Location):
     """Where one input is and how it is written. A DataFrame may stand in for `path` and `table`."""
 
-    columns: dict[str, str | None] = Field(default_factory=dict)  # ours: theirs, or null to go without
+    columns: dict[str, str | None] = Field(default_factory=dict)
+    """Your name for each of swayrec's columns, such as `{user_id: userID}`. Null goes without that column."""
     format: Format | None = None
+    """How the files are written. By default their names tell."""
     encoding: str = "utf-8"
+    """The encoding of a text file."""
     separator: str | None = Field(default=None, min_length=1)
-    names: list[str] | None = Field(default=None, min_length=1)  # the columns of a file that has no header
+    """What splits a row into cells: the characters, or `comma`, `semicolon`, `tab`, `space` or `pipe`. By default
+    it is found.
+    """
+    names: list[str] | None = Field(default=None, min_length=1)
+    """The columns of a file that has no header."""
     quote: str | None = Field(default='"', min_length=1, max_length=1)
-    escape: str | None = Field(default=None, min_length=1, max_length=1)  # by default a quote is doubled
-    multiline: bool | None = None  # whether quoted cells may hold line breaks
+    """The character that encloses a cell. Null makes quotes ordinary characters."""
+    escape: str | None = Field(default=None, min_length=1, max_length=1)
+    """The character before a quote inside a quoted cell. By default such a quote is doubled."""
+    multiline: bool | None = None
+    """Whether quoted cells may hold line breaks. By default it is found."""
     list_separator: str = Field(default="|", min_length=1)
+    """What splits a cell into a list, as in `ann|bob`."""
     decimal: Literal[".", ","] | None = None
-    time_format: str | None = None  # one of TIME_UNITS, or a Spark datetime pattern
-    null_values: tuple[str, ...] = ()  # texts that mean an empty cell, in every column
+    """The decimal mark. By default it is found, and an ambiguous number stops the job."""
+    time_format: str | None = None
+    """For times that are not ISO: a pattern such as `dd/MM/yyyy HH:mm`, or `epoch_seconds`, `epoch_millis`,
+    `epoch_micros`, `epoch_nanos` or `spreadsheet_days`.
+    """
+    null_values: tuple[str, ...] = ()
+    """Texts that mean an empty cell, in every column."""
 
-    @field_validator("format", mode="before")
+    @field_validator("format", mode="before", json_schema_input_type=Format | Literal["tsv", "jsonl"] | None)
     @classmethod
     def _other_names_of_formats(cls, name: Any) -> Any:
         return (
@@ -100,16 +116,27 @@ class Source(Location):
 
 class InputSettings(Section):
     choices: Source | None = None
+    """What people chose or rated alone."""
     group_choices: Source | None = None
+    """What groups chose together."""
     log: Source | None = None
+    """One log with a row for each viewer, in place of `choices` and `group_choices`."""
     groups: Source | None = None
+    """The members of each group_id."""
     items: Source | None = None
+    """The catalogue, with its attributes and titles."""
     availability: Source | None = None
+    """When each item can be had."""
     scores: Source | None = None
+    """Another recommender's scores, for the model `given`."""
     requests: Source | None = None
+    """The groups to recommend for."""
     users: Source | None = None
+    """Users' traits, by which `evaluate` slices its results."""
     test: Source | None = None
-    max_bad_share: float = Field(default=0.01, ge=0, le=1)
+    """Choices for `evaluate` to test on, in place of a split."""
+    max_bad_share: Share = 0.01
+    """A job stops if more than this share of an input's rows are bad."""
 
     @model_validator(mode="after")
     def _one_origin_of_choices(self) -> Self:

@@ -4,18 +4,17 @@ import copy
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+import numpy as np
 import yaml
-from pydantic import ValidationError
 
 from swayrec.errors import SettingsError
 from swayrec.settings import Settings
 from swayrec.settings.recommend import Recommend
-from swayrec.settings.section import Section
+from swayrec.settings.section import validate
 
 Config = str | PathLike[str] | Mapping[str, Any] | Settings
-AnySection = TypeVar("AnySection", bound=Section)
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -51,24 +50,13 @@ def load_settings(config: Config, overrides: Iterable[str] = ()) -> Settings:
     return validate(Settings, given, folder=folder)
 
 
-def validate(
-    section: type[AnySection], given: Any, prefix: str = "", folder: Path | None = None
-) -> AnySection:
-    try:
-        return section.model_validate(given, context={"folder": folder or Path.cwd()})
-    except ValidationError as error:
-        raise SettingsError("\n".join(_describe(problem, prefix) for problem in error.errors())) from None
-
-
-def override(settings: Recommend, options: Mapping[str, Any]) -> Recommend:
-    return validate(Recommend, settings.model_dump() | dict(options), "recommend") if options else settings
-
-
-def _describe(problem: Mapping[str, Any], prefix: str) -> str:
-    where = ".".join(str(key) for key in (prefix, *problem["loc"]) if key != "") or "settings"
-    if problem["type"] == "value_error":
-        return f"{where}: {problem['ctx']['error']}"
-    return f"{where}: {problem['msg']}, not {problem['input']!r}."
+def override(settings: Recommend, options: Mapping[str, Any], k: int | None = None) -> Recommend:
+    """With a call's own `options` and `k`."""
+    given = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in {"k": settings.k if k is None else k, **options}.items()
+    }
+    return validate(Recommend, dict(settings) | given, "recommend") if options or k is not None else settings
 
 
 def _parse(text: Any, where: str) -> Any:

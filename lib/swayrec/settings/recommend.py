@@ -2,14 +2,16 @@
 
 import re
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveInt, ValidatorFunctionWrapHandler, field_validator
+from pydantic import AfterValidator, Field, PositiveInt, ValidatorFunctionWrapHandler, field_validator
 
 from swayrec import limits
-from swayrec.settings.methods import MethodName, MethodParameters
-from swayrec.settings.section import Section, suggest
+from swayrec.errors import suggest
+from swayrec.plugins import METHODS
+from swayrec.settings.section import Section
 
+MethodName = Annotated[str, AfterValidator(METHODS.validate), Field(examples=[*METHODS.built_in])]
 TEMPLATE_FIELD = r"\{([^{}]*)\}"
 TEMPLATE_FIELDS = ("item", "member", "attribute", "value", "dimension", "condition", "source")
 
@@ -29,31 +31,47 @@ def read_moment(moment: Any) -> Any:
 
 
 class Explanations(Section):
-    threshold: float | None = Field(default=None, ge=0)  # the least effect of a condition that is named
-    values: int = Field(default=3, ge=1, le=100)  # attribute values, and items, named for each item
+    threshold: float | None = Field(default=None, ge=0)
+    """The least effect of a condition that an explanation names. By default it depends on the model."""
+    values: int = Field(default=3, ge=1, le=100)
+    """How many attribute values, and how many items, are named for each recommended item."""
     templates: dict[str, str] = {}
+    """Your own sentences, by the kind of reason or by the condition."""
 
     @field_validator("templates")
     @classmethod
     def _known_fields(cls, templates: dict[str, str]) -> dict[str, str]:
         for key, template in templates.items():
             for name in {*re.findall(TEMPLATE_FIELD, template)} - {*TEMPLATE_FIELDS}:
-                raise ValueError(
-                    f"{key}: there is no field {{{name}}}. {suggest(name, list(TEMPLATE_FIELDS))}"
-                )
+                raise ValueError(f"{key}: there is no field {{{name}}}. {suggest(name, TEMPLATE_FIELDS)}")
         return templates
 
 
-class Recommend(MethodParameters):
+class Recommend(Section, extra="allow"):
+    registry = METHODS
+
     k: int = Field(default=10, ge=1, le=limits.K)
-    method: MethodName = "sway"  # Settings makes it ctx_infl for any model but blend
+    """The length of a list."""
+    method: MethodName = "sway"
+    """How the members' scores become the group's: a built-in method or a plug-in. The default is `sway` under
+    `blend`, and `ctx_infl` under any other model.
+    """
     search: Literal["auto", "ta", "scan"] = "auto"
+    """How the best items are found: `ta` is the threshold algorithm. It changes time, never a list."""
     exclude_chosen: bool | Literal["auto", "group"] = "auto"
+    """Leave out what any member has chosen (`true`), what these members chose together (`group`), or nothing
+    (`false`). `auto` goes by whether people in the logs return to items.
+    """
     max_per: dict[str, PositiveInt] = {}
-    time: datetime | Literal["now"] | None = None  # for requests that have none
-    day: date | Literal["today", "tomorrow"] | None = None  # ask for every group × time slot of this day
+    """The most items in a list with one value of an attribute, such as `{artist: 2}`."""
+    time: datetime | Literal["now"] | None = None
+    """The time of requests that have none."""
+    day: date | Literal["today", "tomorrow"] | None = None
+    """In place of `requests`, ask for every group in `groups` at each time slot of this day."""
     explain: bool = False
+    """Add the columns that say why each item was recommended."""
     explanations: Explanations = Explanations()
+    """What explanations say."""
 
     @field_validator("exclude_chosen", mode="wrap")
     @classmethod

@@ -1,8 +1,8 @@
 """The base of every group of settings."""
 
-import difflib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -10,32 +10,63 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
+    TypeAdapter,
+    ValidationError,
     ValidationInfo,
     model_validator,
 )
 
+from swayrec.errors import SettingsError, suggest
+from swayrec.plugins import Registry
+
 
 class Section(BaseModel):
-    """Frozen settings that refuse an unknown key and suggest the nearest one."""
+    """A group of settings: a frozen Pydantic model that refuses an unknown key and suggests the nearest one.
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    The docstring under a field is its description, in the settings reference and in the JSON Schema.
+    """
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+    registry: ClassVar[Registry | None] = None  # each of its classes may have a section here, under its name
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if given is None:  # a key with nothing under it
-            return {}
-        if isinstance(given, dict):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
-            unknown = [f"unknown key {key!r}. {suggest(key, known)}" for key in given if key not in known]
-            if unknown:
-                raise ValueError(" ".join(unknown))
+    def _read_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return {} if given is None else given  # None is a key with nothing under it
+        known, plugins = [field.alias or name for name, field in cls.model_fields.items()], cls.registry
+        others = [str(key) for key in given if key not in known]
+        if unknown := [key for key in others if not (plugins and plugins.knows(key))]:
+            known += plugins.targets() if plugins else ()
+            raise ValueError(" ".join(f"unknown key {key!r}. {suggest(key, known)}" for key in unknown))
+        for key in others:
+            assert plugins
+            section: Any = plugins.validate(key).target.Settings
+            given = given | TypeAdapter(dict[str, section]).validate_python({key: given[key]})
         return given
 
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        schema = handler(core)
+        if cls.registry:
+            own = handler.resolve_ref_schema(schema)
+            own |= {"additionalProperties": False, "patternProperties": {":": {"type": "object"}}}
+            for name in cls.registry.targets():
+                if (section := cls.registry.load(name).Settings).model_fields:
+                    own["properties"][name] = handler(section.__pydantic_core_schema__)
+        return schema
 
-def suggest(wrong: object, known: list[str]) -> str:
-    nearest = difflib.get_close_matches(str(wrong).lower(), known, n=1)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
+    def section_of(self, name: str) -> Any:
+        """The settings of the model or method `name`: those given under its name, or else its defaults."""
+        assert self.registry
+        return (self.model_extra or {}).get(name) or validate(self.registry.load(name).Settings, {}, name)
 
 
 def _resolve(path: str, info: ValidationInfo) -> str:
@@ -55,7 +86,9 @@ class Location(Section):
     """One table, named by its path or by its name in the catalog."""
 
     path: Place | None = None
+    """A local path, which starts at the settings file's folder, or a URI."""
     table: str | None = None
+    """A table in the catalog, as `catalog.schema.table`, in place of `path`."""
 
     @model_validator(mode="after")
     def _one_of_path_and_table(self) -> Self:
@@ -68,7 +101,9 @@ class Home(Section):
     """Several tables, in one folder or in one schema of the catalog."""
 
     path: Place | None = None
+    """A folder for the tables: a local path or a URI."""
     schema_name: str | None = Field(default=None, alias="schema")
+    """A schema in the catalog, as `catalog.schema`, in place of `path`."""
 
     @model_validator(mode="after")
     def _one_of_path_and_schema(self) -> Self:
@@ -78,4 +113,37 @@ class Home(Section):
 
 
 class OutputLocation(Location):
-    work: Home = Home()  # where lists wait for the guards, and bad requests go; by default beside the output
+    work: Home = Home()
+    """Where lists wait until they pass the guards, and where bad requests go. By default, beside the output."""
+
+
+AnySection = TypeVar("AnySection", bound=Section)
+
+
+def validate(
+    section: type[AnySection], given: Any, prefix: str = "", folder: Path | None = None
+) -> AnySection:
+    try:
+        return section.model_validate(given, context={"folder": folder or Path.cwd()})
+    except ValidationError as error:
+        raise SettingsError("\n".join(_describe(problem, prefix) for problem in error.errors())) from None
+
+
+def _describe(problem: Mapping[str, Any], prefix: str) -> str:
+    where = ".".join(str(key) for key in (prefix, *problem["loc"]) if key != "") or "settings"
+    if problem["type"] == "value_error":
+        return f"{where}: {problem['ctx']['error']}"
+    return f"{where}: {problem['msg']}, not {problem['input']!r}."
+
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Value = TypeVar("Value")
+# One value or several, each kept once.
+Several = Annotated[
+    list[Value],
+    BeforeValidator(
+        lambda given: given if isinstance(given, list | tuple | range) else [given],
+        json_schema_input_type=list | str | int,
+    ),
+    AfterValidator(lambda values: list(dict.fromkeys(values))),
+]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swayrec.compiled import Array, kernel, leaf
+from swayrec.arrays.kernels import Array, inline_kernel, kernel
 
 COMPROMISE_SHARE = 0.25
 _JOINS = 0.26  # the chance that each further member of the household sits down with the first two
@@ -55,7 +55,7 @@ def gather(heads: Array, sizes: Array, friends: Array, people: int, uniforms: Ar
     return members
 
 
-@leaf
+@inline_kernel
 def _pulls(world: World, channel_pull: Array, genre_pull: Array, tick: int, running: Array) -> float:
     """Write the running sum of the pulls of the programmes on air, and return their total."""
     genre, appeal = world.genre[tick], world.appeal[tick]
@@ -66,7 +66,7 @@ def _pulls(world: World, channel_pull: Array, genre_pull: Array, tick: int, runn
     return total
 
 
-@leaf
+@inline_kernel
 def _own_pulls(world: World, person: int, tick: int, running: Array) -> float:
     context = world.context[tick]
     return _pulls(
@@ -74,7 +74,7 @@ def _own_pulls(world: World, person: int, tick: int, running: Array) -> float:
     )
 
 
-@leaf
+@inline_kernel
 def _says(world: World, members: Array, tick: int, says: Array) -> int:
     """Write each member's share of the group's influence, and return the group's size."""
     size, total = 0, 0.0
@@ -87,7 +87,7 @@ def _says(world: World, members: Array, tick: int, says: Array) -> int:
     return size
 
 
-@leaf
+@inline_kernel
 def _compromise(utility: Array, members: Array, says: Array, context: int, pull: Array) -> None:
     for option in range(len(pull)):
         mean = 0.0
@@ -96,7 +96,7 @@ def _compromise(utility: Array, members: Array, says: Array, context: int, pull:
         pull[option] = np.exp(mean)
 
 
-@leaf
+@inline_kernel
 def _joint_pulls(
     world: World, members: Array, says: Array, tick: int, genres: Array, running: Array
 ) -> float:
@@ -127,24 +127,3 @@ def choose(world: World, members: Array, ticks: Array, uniforms: Array) -> Array
             passed += running[channel] <= target
         picked[row] = passed
     return picked
-
-
-@kernel
-def chances(world: World, members: Array, ticks: Array) -> Array:
-    """The probability [n, channels] with which `choose` picks each channel."""
-    found = np.empty((len(ticks), world.genre.shape[1]))
-    running, genres = np.empty(world.genre.shape[1]), np.empty(world.genre_pull.shape[2])
-    says = np.empty(members.shape[1])
-    for row in range(len(ticks)):
-        size = _says(world, members[row], ticks[row], says)
-        total = _joint_pulls(world, members[row], says[:size], ticks[row], genres, running)
-        for channel in range(len(running)):
-            found[row, channel] = running[channel] * (COMPROMISE_SHARE / total)
-        for place in range(size):
-            share = (1 - COMPROMISE_SHARE) * says[place]
-            share /= _own_pulls(world, members[row, place], ticks[row], running)
-            for channel in range(len(running)):
-                found[row, channel] += running[channel] * share
-        for channel in range(len(running) - 1, 0, -1):
-            found[row, channel] -= found[row, channel - 1]
-    return found

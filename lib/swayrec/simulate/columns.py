@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from swayrec.compiled import Array
+from swayrec.arrays.kernels import Array
 
 
 def times(epoch_seconds: Array) -> pa.Array:

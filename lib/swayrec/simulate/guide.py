@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from swayrec.compiled import Array
-from swayrec.simulate.dice import Dice
+from swayrec.arrays.kernels import Array
+from swayrec.simulate.rng import RandomStream
 
 TIMEZONE = "Europe/Rome"
 SLOTS = {
@@ -49,15 +49,15 @@ class Guide:
 def guide(days: int, channels: int, seed: int) -> Guide:
     """The guide for the days of the log and one more."""
     context = _contexts((days + 1) * TICKS_A_DAY)
-    schedules = [_schedule(Dice(seed, "schedule", channel), context) for channel in range(channels)]
+    schedules = [_schedule(RandomStream(seed, "schedule", channel), context) for channel in range(channels)]
     counts = np.array([schedule.max() + 1 for schedule in schedules])
     on_air = np.column_stack(schedules) + np.cumsum(counts) - counts
     channel = np.repeat(np.arange(channels), counts)
 
-    dice = Dice(seed, "programmes")
-    genre_rank = 1.0 + np.argsort(dice.uniform(channels, len(GENRES)))
-    genre = dice.pick_by_row(genre_rank**-2.0, channel)
-    appeal = dice.skewed(0.6, len(channel))
+    rng = RandomStream(seed, "programmes")
+    genre_rank = 1.0 + np.argsort(rng.uniform(channels, len(GENRES)))
+    genre = rng.pick_by_row(genre_rank**-2.0, channel)
+    appeal = rng.skewed(0.6, len(channel))
 
     ticks = np.arange(len(context), dtype=np.int32)[:, None]
     ends = np.where(np.diff(on_air, axis=0, append=-1) != 0, ticks, ticks[-1])
@@ -72,17 +72,17 @@ def _contexts(ticks: int) -> Array:
     return np.asarray(local.dayofweek >= 5) * len(SLOTS) + slot
 
 
-def _schedule(dice: Dice, context: Array) -> Array:
+def _schedule(rng: RandomStream, context: Array) -> Array:
     """One channel's programme at each tick, numbered from 0."""
     ticks = len(context)
     day, tick_of_day = np.divmod(np.arange(ticks), TICKS_A_DAY)
-    lengths = 1 + dice.below(5, len(DAYS), TICKS_A_DAY)
+    lengths = 1 + rng.below(5, len(DAYS), TICKS_A_DAY)
     timetables = np.array([np.repeat(np.arange(TICKS_A_DAY), row)[:TICKS_A_DAY] for row in lengths])
     weekend = context // len(SLOTS)
     cell = weekend * TICKS_A_DAY + timetables[weekend, tick_of_day]
-    is_fixture = dice.uniform(len(DAYS) * TICKS_A_DAY) < _FIXTURE_SHARE
+    is_fixture = rng.uniform(len(DAYS) * TICKS_A_DAY) < _FIXTURE_SHARE
 
     airing = np.cumsum((np.diff(cell, prepend=-1) != 0) | (np.diff(day, prepend=-1) != 0)) - 1
     newest = (np.searchsorted(airing, airing) * _PREMIERES_A_DAY / TICKS_A_DAY).astype(np.int64)
-    recent = len(is_fixture) + newest + dice.below(5, ticks)[airing]
+    recent = len(is_fixture) + newest + rng.below(5, ticks)[airing]
     return np.unique(np.where(is_fixture[cell], cell, recent), return_inverse=True)[1]

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swayrec.compiled import Array
-from swayrec.simulate.dice import Dice
+from swayrec.arrays.kernels import Array
 from swayrec.simulate.guide import CONTEXTS, DAYS, GENRES, SLOTS
+from swayrec.simulate.rng import RandomStream
 
 AGE_BANDS = ("0-14", "15-30", "31-50", "51+")
 GENDERS = ("female", "male")
@@ -39,24 +39,22 @@ class People:
 
 
 def people(count: int, seed: int, block: int) -> People:
-    dice = Dice(seed, "people", block)
-    household = np.repeat(np.arange(count), 1 + dice.pick(_SIZE_SHARES, count))[:count]
+    rng = RandomStream(seed, "people", block)
+    household = np.repeat(np.arange(count), 1 + rng.pick(_SIZE_SHARES, count))[:count]
     place = np.arange(count) - np.searchsorted(household, household)
     is_family = np.bincount(household) > 2
     # Rows: adults without children, parents, their children.
     age_shares = np.array([[0, 0.1, 0.25, 0.65], [0, 0.05, 0.6, 0.35], [0.55, 0.4, 0.05, 0]])
-    adults_age = dice.pick_by_row(age_shares, is_family.astype(np.int64))[household]
-    age_band = np.where(place < 2, adults_age, dice.pick(age_shares[2], count))
-    couples_gender = (dice.below(2, count)[household] + place) % 2
-    gender = np.where(
-        dice.uniform(count) < np.where(place < 2, 0.85, 0), couples_gender, dice.below(2, count)
-    )
+    adults_age = rng.pick_by_row(age_shares, is_family.astype(np.int64))[household]
+    age_band = np.where(place < 2, adults_age, rng.pick(age_shares[2], count))
+    couples_gender = (rng.below(2, count)[household] + place) % 2
+    gender = np.where(rng.uniform(count) < np.where(place < 2, 0.85, 0), couples_gender, rng.below(2, count))
     return People(household, np.where(age_band == 0, -1, gender), age_band)
 
 
 def tastes(block_people: People, channels: int, seed: int, block: int) -> tuple[Array, Array]:
     """Utilities of channels [people, contexts, channels] and of genres [people, contexts, genres]."""
-    shared, own = Dice(seed, "shared taste"), Dice(seed, "taste", block)
+    shared, own = RandomStream(seed, "shared taste"), RandomStream(seed, "taste", block)
     count = len(block_people.household)
 
     def utilities(options: int, fame: Array, household: float, age: float, person: float) -> Array:
@@ -81,33 +79,33 @@ def tastes(block_people: People, channels: int, seed: int, block: int) -> tuple[
 
 def influences(count: int, strength: float, seed: int, block: int) -> Array:
     """[people, contexts]. A member's say is their influence over the sum of their group's."""
-    dice = Dice(seed, "influence", block)
-    return np.exp(strength * (1.3 * dice.normal(count, 1) + _by_context(dice, count, 1, 1.2)[:, :, 0]))
+    rng = RandomStream(seed, "influence", block)
+    return np.exp(strength * (1.3 * rng.normal(count, 1) + _by_context(rng, count, 1, 1.2)[:, :, 0]))
 
 
 def habits(block_people: People, seed: int, block: int) -> tuple[Array, Array]:
     """Expected rows a day by context: each person's alone, and each household's together."""
-    dice = Dice(seed, "habits", block)
+    rng = RandomStream(seed, "habits", block)
     household, sizes = block_people.household, block_people.sizes
     count = len(household)
-    hours_at_home = _by_context(dice, len(sizes), 1, 0.6)[:, :, 0]
-    appetite = dice.skewed(0.6, len(sizes), 1)
+    hours_at_home = _by_context(rng, len(sizes), 1, 0.6)[:, :, 0]
+    appetite = rng.skewed(0.6, len(sizes), 1)
 
     def shares(by_slot: Array, weekend: float, leaning: Array) -> Array:
         weights = np.outer([1, weekend], by_slot).ravel() * np.exp(leaning)
         return weights / weights.sum(axis=1, keepdims=True)
 
-    alone = shares(_SOLO_BY_SLOT, 0.45, hours_at_home[household] + _by_context(dice, count, 1, 0.25)[:, :, 0])
-    alone *= dice.uniform(count, CONTEXTS) >= _NEVER_ALONE
-    alone *= _SOLO_ROWS_A_DAY * appetite[household] * dice.skewed(0.3, count, 1)
-    together = shares(_TOGETHER_BY_SLOT, 0.55, hours_at_home) * appetite * dice.skewed(0.4, len(sizes), 1)
+    alone = shares(_SOLO_BY_SLOT, 0.45, hours_at_home[household] + _by_context(rng, count, 1, 0.25)[:, :, 0])
+    alone *= rng.uniform(count, CONTEXTS) >= _NEVER_ALONE
+    alone *= _SOLO_ROWS_A_DAY * appetite[household] * rng.skewed(0.3, count, 1)
+    together = shares(_TOGETHER_BY_SLOT, 0.55, hours_at_home) * appetite * rng.skewed(0.4, len(sizes), 1)
     return alone, together * _GROUP_ROWS_A_DAY[sizes, None]
 
 
-def _by_context(dice: Dice, count: int, options: int, spread: float) -> Array:
+def _by_context(rng: RandomStream, count: int, options: int, spread: float) -> Array:
     """[count, contexts, options]: an effect of the slot, a smaller one of the day, and a little of both."""
-    effects = dice.normal(count, len(DAYS), len(SLOTS), options)
+    effects = rng.normal(count, len(DAYS), len(SLOTS), options)
     effects *= 0.35 * spread
-    effects += spread * dice.normal(count, 1, len(SLOTS), options)
-    effects += 0.5 * spread * dice.normal(count, len(DAYS), 1, options)
+    effects += spread * rng.normal(count, 1, len(SLOTS), options)
+    effects += 0.5 * spread * rng.normal(count, len(DAYS), 1, options)
     return effects.reshape(count, CONTEXTS, options)

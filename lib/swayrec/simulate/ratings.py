@@ -3,13 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
-from swayrec.compiled import Array
+from swayrec.arrays.kernels import Array
 from swayrec.errors import SettingsError
 from swayrec.simulate import columns
-from swayrec.simulate.dice import Dice
+from swayrec.simulate.rng import RandomStream
 
 BLOCK_USERS = 5_000
-CATEGORIES = ("museum", "castle", "church", "park", "lake", "hike", "spa", "market", "theatre", "nightlife")
+CATEGORIES = ("museum", "castle", "church", "stage", "lake", "hike", "spa", "market", "theatre", "nightlife")
 DIMENSIONS = {
     "weather": ("sunny", "cloudy", "rainy", "snowing"),
     "companion": ("alone", "partner", "family", "friends"),
@@ -58,20 +58,20 @@ class Ratings:
         """user_id, item_id, weight (the rating) and a column for each dimension, null where unknown."""
         if not 0 <= block < self.blocks:
             raise SettingsError(f"Ratings has no block {block}. Use 0 to {self.blocks - 1}.")
-        shared, dice = Dice(self.seed, "rated items"), Dice(self.seed, "ratings", block)
+        shared, rng = RandomStream(self.seed, "rated items"), RandomStream(self.seed, "ratings", block)
         users, category = min(BLOCK_USERS, self.users - block * BLOCK_USERS), self._categories()
-        user = np.repeat(np.arange(users), dice.counts(1 + (self.per_user - 1) * dice.skewed(0.6, users)))
-        item = dice.pick(shared.skewed(1.0, self.item_count), len(user))
+        user = np.repeat(np.arange(users), rng.counts(1 + (self.per_user - 1) * rng.skewed(0.6, users)))
+        item = rng.pick(shared.skewed(1.0, self.item_count), len(user))
 
         item_bias = 0.3 * shared.normal(self.item_count) + 0.25 * shared.normal(len(CATEGORIES))[category]
-        factors = dice.normal(users, self.rank)[user], shared.normal(self.item_count, self.rank)[item]
-        rating = 3.3 + item_bias[item] + 0.35 * dice.normal(users)[user] + self.noise * dice.normal(len(user))
+        factors = rng.normal(users, self.rank)[user], shared.normal(self.item_count, self.rank)[item]
+        rating = 3.3 + item_bias[item] + 0.35 * rng.normal(users)[user] + self.noise * rng.normal(len(user))
         rating += 0.5 / self.rank**0.5 * np.einsum("nr,nr->n", *factors)
 
         effects = self._by_category()[category] + self._by_item()
         context = {}
         for dimension, values in DIMENSIONS.items():
-            value, known = dice.below(len(values), len(user)), dice.uniform(len(user)) >= self.unknown
+            value, known = rng.below(len(values), len(user)), rng.uniform(len(user)) >= self.unknown
             rating += known * effects[item, _CONDITIONS.index((dimension, values[0])) + value]
             context[dimension] = columns.labels(values, np.where(known, value, -1))
         weight = np.clip(np.rint(rating), 1, 5)
@@ -81,18 +81,8 @@ class Ratings:
         """The ratings of all blocks."""
         return pa.concat_tables(map(self.ratings, range(self.blocks)))
 
-    def true_category_effects(self) -> pa.Table:
-        """category, dimension, condition, effect: the planted ones, before ratings are clipped."""
-        category, described = _describe(self._by_category())
-        return pa.table({"category": columns.labels(CATEGORIES, category), **described})
-
-    def true_item_effects(self) -> pa.Table:
-        """item_id, dimension, condition, effect: the planted ones, on top of the category's."""
-        item, described = _describe(self._by_item())
-        return pa.table({"item_id": item, **described})
-
     def _categories(self) -> Array:
-        return Dice(self.seed, "categories").permutation(self.item_count) % len(CATEGORIES)
+        return RandomStream(self.seed, "categories").permutation(self.item_count) % len(CATEGORIES)
 
     def _by_category(self) -> Array:
         return self._plant("category effects", len(CATEGORIES), self.category_effects)
@@ -100,19 +90,9 @@ class Ratings:
     def _by_item(self) -> Array:
         return self._plant("item effects", self.item_count, self.item_effects)
 
-    def _plant(self, name: str, owners: int, count: int) -> Array:
-        """[owners, conditions] with `count` effects, of alternating sign."""
-        effects = np.zeros(owners * len(_CONDITIONS))
-        places = Dice(self.seed, name).permutation(len(effects))[:count]
+    def _plant(self, name: str, rows: int, count: int) -> Array:
+        """[rows, conditions] with `count` effects, of alternating sign."""
+        effects = np.zeros(rows * len(_CONDITIONS))
+        places = RandomStream(self.seed, name).permutation(len(effects))[:count]
         effects[places] = self.effect * (-1) ** np.arange(len(places))
-        return effects.reshape(owners, -1)
-
-
-def _describe(effects: Array) -> tuple[Array, dict[str, Array | pa.Array]]:
-    owner, condition = np.nonzero(effects)
-    dimensions, values = zip(*_CONDITIONS, strict=True)
-    return owner, {
-        "dimension": columns.labels(dimensions, condition),
-        "condition": columns.labels(values, condition),
-        "effect": effects[owner, condition],
-    }
+        return effects.reshape(rows, -1)

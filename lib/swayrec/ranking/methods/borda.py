@@ -1,17 +1,17 @@
 """Borda count: an item gets a point from each member for each eligible item they score lower."""
 
-from swayrec.compiled import kernel
+from swayrec.arrays.kernels import kernel
 from swayrec.ranking.block import Block, Caps, Lists
-from swayrec.ranking.methods.members import unpack
-from swayrec.ranking.methods.serving import Scratch, fill_lists, finish, serve_best
+from swayrec.ranking.methods.members import request_view
+from swayrec.ranking.methods.method import Method
+from swayrec.ranking.methods.selection import Scratch, fill_lists, finish, serve_best
 from swayrec.ranking.methods.sorting import sort_scores
-from swayrec.settings.methods import MethodParameters
 
 
 @kernel
 def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch) -> None:
     for request in range(len(lists.lengths)):
-        weights, items, scores = unpack(block, request)
+        weights, items, scores = request_view(block, request)
         points = scratch.keys
         for at in range(len(items)):
             points[at] = 0.0
@@ -25,5 +25,6 @@ def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch) -> None:
         finish(request, items, caps, lists, scratch)
 
 
-def rank(block: Block, k: int, caps: Caps, parameters: MethodParameters) -> Lists:
-    return fill_lists(_rank, block, k, caps)
+class Borda(Method):
+    def rank(self, block: Block, k: int, caps: Caps) -> Lists:
+        return fill_lists(_rank, block, k, caps)

@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from swayrec.compiled import Array, kernel, leaf
+from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.ranking.block import Block, Caps, Lists
-from swayrec.ranking.methods.members import scaled, unpack
-from swayrec.ranking.methods.monotone import MEAN, aggregate_all
-from swayrec.ranking.methods.serving import Scratch, fill_lists, finish, serve_best
+from swayrec.ranking.methods.aggregates import MEAN, aggregate_all
+from swayrec.ranking.methods.members import request_view, scaled
+from swayrec.ranking.methods.method import Method
+from swayrec.ranking.methods.selection import Scratch, fill_lists, finish, serve_best
 from swayrec.ranking.methods.sorting import sort_scores
-from swayrec.ranking.order import SETTLING_ERROR, settle
-from swayrec.settings.methods import MethodParameters
+from swayrec.ranking.order import ROUNDING_ERROR, round_score
+from swayrec.settings.section import Section, Share
 
 _PAIRWISE_MEMBERS = 200  # in larger groups, sorting an item's scores is quicker than visiting the pairs
 
 
-@leaf
+@inline_kernel
 def _add_pairs(scores: Array, totals: Array) -> None:
     for one in range(len(scores)):
         for other in range(one):
@@ -40,7 +41,7 @@ def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch, mean_weight:
     """Items rank without the constant 1 - w, which would swamp tiny scores; it is added to those served."""
     differences = np.empty(len(scratch.keys))
     for request in range(len(lists.lengths)):
-        weights, items, scores = unpack(block, request)
+        weights, items, scores = request_view(block, request)
         scores, members = scaled(scores), len(weights)
         aggregate_all(MEAN, weights, scores, scratch.keys)
         for at in range(len(items)):
@@ -53,12 +54,19 @@ def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch, mean_weight:
         for at in range(len(items)):
             liking = mean_weight * scratch.keys[at]
             key = liking - pair_weight * differences[at]
-            scratch.keys[at] = key if abs(key) > liking * SETTLING_ERROR else 0.0  # noise never settles to 0
+            scratch.keys[at] = key if abs(key) > liking * ROUNDING_ERROR else 0.0  # noise never rounds to 0
         serve_best(request, items, caps, lists, scratch)
         for rank in range(lists.lengths[request]):
-            lists.scores[request, rank] = settle(lists.scores[request, rank] + (1 - mean_weight))
+            lists.scores[request, rank] = round_score(lists.scores[request, rank] + (1 - mean_weight))
         finish(request, items, caps, lists, scratch)
 
 
-def rank(block: Block, k: int, caps: Caps, parameters: MethodParameters) -> Lists:
-    return fill_lists(_rank, block, k, caps, parameters.dis.mean_weight)
+class Disagreement(Method):
+    class Settings(Section):
+        """Settings of the method `dis`."""
+
+        mean_weight: Share = 0.8
+        """The weight of the members' mean score. The rest goes to their agreement."""
+
+    def rank(self, block: Block, k: int, caps: Caps) -> Lists:
+        return fill_lists(_rank, block, k, caps, self.settings.mean_weight)

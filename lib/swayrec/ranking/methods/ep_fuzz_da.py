@@ -1,15 +1,18 @@
 """EP-FuzzDA (Maleček and Peška 2021): each member gets a share of the list's utility, by their weight."""
 
+from typing import Any, Literal
+
 import numpy as np
 
-from swayrec.compiled import Array, kernel, leaf
+from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.ranking.block import Block, Caps, Lists
-from swayrec.ranking.methods.members import add_weighted, scaled, unpack
-from swayrec.ranking.methods.serving import Scratch, fill_lists, finish, serve_next
-from swayrec.settings.methods import MethodParameters
+from swayrec.ranking.methods.members import add_weighted, request_view, scaled
+from swayrec.ranking.methods.method import Method
+from swayrec.ranking.methods.selection import Scratch, fill_lists, finish, serve_next
+from swayrec.settings.section import Section
 
 
-@leaf
+@inline_kernel
 def _add_owed(gains: Array, scores: Array, totals: Array, weight: float, owed: float) -> None:
     """Add one member's `scores` [eligible], each only up to what their share would lack with that item."""
     for at in range(len(scores)):
@@ -20,7 +23,7 @@ def _add_owed(gains: Array, scores: Array, totals: Array, weight: float, owed: f
 def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch) -> None:
     totals = np.empty(len(scratch.keys))  # each item's scores, summed over the members
     for request in range(len(lists.lengths)):
-        weights, items, scores = unpack(block, request)
+        weights, items, scores = request_view(block, request)
         scores, gains = scaled(scores), scratch.keys[: len(items)]
         owed, reached = np.zeros(len(weights)), 0.0
         for at in range(len(items)):
@@ -41,5 +44,16 @@ def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch) -> None:
         finish(request, items, caps, lists, scratch)
 
 
-def rank(block: Block, k: int, caps: Caps, parameters: MethodParameters) -> Lists:
-    return fill_lists(_rank, block, k, caps)
+class EpFuzzDa(Method):
+    class Settings(Section):
+        """Settings of the method `ep_fuzz_da`."""
+
+        weights: Literal["equal", "influence"] = "equal"
+        """Whether each member is owed an equal share of the list, or one that follows their influence."""
+
+    def __init__(self, settings: Any = None, misery_floor: float | None = None) -> None:
+        super().__init__(settings, misery_floor)
+        self.weights = self.settings.weights
+
+    def rank(self, block: Block, k: int, caps: Caps) -> Lists:
+        return fill_lists(_rank, block, k, caps)

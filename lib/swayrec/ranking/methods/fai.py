@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from swayrec.compiled import Array, kernel, leaf
+from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.ranking.block import Block, Caps, Lists
-from swayrec.ranking.methods.members import add_weighted, scaled, unpack
-from swayrec.ranking.methods.monotone import MEAN, aggregate_all
-from swayrec.ranking.methods.serving import Scratch, favourites, fill_lists, finish, serve_next
-from swayrec.settings.methods import MethodParameters
+from swayrec.ranking.methods.aggregates import MEAN, aggregate_all
+from swayrec.ranking.methods.members import add_weighted, request_view, scaled
+from swayrec.ranking.methods.method import Method
+from swayrec.ranking.methods.selection import Scratch, fill_lists, finish, own_best, serve_next
+from swayrec.settings.section import Section, Share
 
 
 @kernel
@@ -16,14 +17,14 @@ def _utilities(scores: Array, k: int, items: Array, caps: Caps, scratch: Scratch
     utilities = np.empty(scores.shape)
     for member in range(len(scores)):
         ideal = 0.0
-        for at in range(favourites(scores[member], k, items, caps, scratch)):
+        for at in range(own_best(scores[member], k, items, caps, scratch)):
             ideal += scores[member, scratch.best[at]]
         for at in range(len(items)):
             utilities[member, at] = scores[member, at] / ideal if ideal > 0 else 0.0
     return utilities
 
 
-@leaf
+@inline_kernel
 def _first_gains(utilities: Array, weights: Array, mean_weight: float, means: Array, gains: Array) -> None:
     """What each item would add to an empty list: λ·mean(x) - (1 - λ)·variance(x), x being its utilities."""
     aggregate_all(MEAN, weights, utilities, means)
@@ -43,7 +44,7 @@ def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch, mean_weight:
     """
     means = np.empty(len(scratch.keys))
     for request in range(len(lists.lengths)):
-        weights, items, scores = unpack(block, request)
+        weights, items, scores = request_view(block, request)
         utilities = _utilities(scaled(scores), lists.items.shape[1], items, caps, scratch)
         gains, reached = scratch.keys[: len(items)], 1 - mean_weight
         _first_gains(utilities, weights, mean_weight, means, gains)
@@ -58,5 +59,14 @@ def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch, mean_weight:
         finish(request, items, caps, lists, scratch)
 
 
-def rank(block: Block, k: int, caps: Caps, parameters: MethodParameters) -> Lists:
-    return fill_lists(_rank, block, k, caps, parameters.fai.mean_weight)
+class Fairness(Method):
+    class Settings(Section):
+        """Settings of the method `fai`."""
+
+        mean_weight: Share = 0.8
+        """The weight of the list's mean worth to the members. The rest goes to its evenness."""
+
+    depends_on_k = True
+
+    def rank(self, block: Block, k: int, caps: Caps) -> Lists:
+        return fill_lists(_rank, block, k, caps, self.settings.mean_weight)

@@ -1,16 +1,18 @@
 """GFAR (Kaya et al. 2020): every prefix of the list should hold something relevant to each member."""
 
 import numpy as np
+from pydantic import Field
 
-from swayrec.compiled import Array, kernel, leaf
+from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.ranking.block import Block, Caps, Lists
-from swayrec.ranking.methods.members import unpack
-from swayrec.ranking.methods.serving import Scratch, favourites, fill_lists, finish, serve_best, serve_next
-from swayrec.ranking.order import settle
-from swayrec.settings.methods import MethodParameters
+from swayrec.ranking.methods.members import request_view
+from swayrec.ranking.methods.method import Method
+from swayrec.ranking.methods.selection import Scratch, fill_lists, finish, own_best, serve_best, serve_next
+from swayrec.ranking.order import round_score
+from swayrec.settings.section import Section
 
 
-@leaf
+@inline_kernel
 def _chances(scores: Array, best_keys: Array, chances: Array) -> None:
     """Share a probability of 1 by Borda points among a member's best items, whose scores are `best_keys`.
 
@@ -22,7 +24,7 @@ def _chances(scores: Array, best_keys: Array, chances: Array) -> None:
         lowest = min(lowest, scores[at])
     for at in range(len(best_keys)):
         if at == 0 or best_keys[at] != best_keys[at - 1]:
-            points = 0 if best_keys[at] == settle(lowest) else len(best_keys) - 1 - at
+            points = 0 if best_keys[at] == round_score(lowest) else len(best_keys) - 1 - at
         chances[at] = points
         total += points
     for at in range(len(best_keys)):
@@ -34,7 +36,7 @@ def _relevant(scores: Array, depth: int, items: Array, caps: Caps, scratch: Scra
     """The positions of each member's best items and the chances that they are relevant, [members, depth]."""
     positions, chances = np.empty((len(scores), depth), np.int32), np.empty((len(scores), depth))
     for member in range(len(scores)):
-        favourites(scores[member], depth, items, caps, scratch)
+        own_best(scores[member], depth, items, caps, scratch)
         _chances(scores[member], scratch.best_keys[:depth], chances[member])
         for at in range(depth):
             positions[member, at] = scratch.best[at]
@@ -44,7 +46,7 @@ def _relevant(scores: Array, depth: int, items: Array, caps: Caps, scratch: Scra
 @kernel
 def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch, relevant_items: int) -> None:
     for request in range(len(lists.lengths)):
-        weights, items, scores = unpack(block, request)
+        weights, items, scores = request_view(block, request)
         depth = min(relevant_items, len(items))
         positions, chances = _relevant(scores, depth, items, caps, scratch)
         unmet = np.ones(len(weights))  # the chance that the list so far has nothing relevant to a member
@@ -67,5 +69,12 @@ def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch, relevant_ite
         finish(request, items, caps, lists, scratch)
 
 
-def rank(block: Block, k: int, caps: Caps, parameters: MethodParameters) -> Lists:
-    return fill_lists(_rank, block, k, caps, min(parameters.gfar.relevant_items, len(block.items)))
+class Gfar(Method):
+    class Settings(Section):
+        """Settings of the method `gfar`."""
+
+        relevant_items: int = Field(default=20, ge=2)
+        """How many of a member's best items may be relevant to them. The last of these gets no points."""
+
+    def rank(self, block: Block, k: int, caps: Caps) -> Lists:
+        return fill_lists(_rank, block, k, caps, min(self.settings.relevant_items, len(block.items)))

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from swayrec.compiled import Array, kernel, leaf
+from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.ranking.block import Block
 
 
 @kernel
-def unpack(block: Block, request: int) -> tuple[Array, Array, Array]:
+def request_view(block: Block, request: int) -> tuple[Array, Array, Array]:
     """A request's weights [members], items [eligible] and scores [members, eligible], as views."""
     weights = block.weights[block.member_starts[request] : block.member_starts[request + 1]]
     items = block.items[block.item_starts[request] : block.item_starts[request + 1]]
@@ -37,7 +37,7 @@ def scaled(scores: Array) -> Array:
     return result.reshape(scores.shape)
 
 
-@leaf
+@inline_kernel
 def add_weighted(totals: Array, weight: float, scores: Array) -> None:
     """Add one member's `scores` [eligible] to `totals`."""
     for at in range(len(scores)):

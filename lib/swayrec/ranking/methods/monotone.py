@@ -1,60 +1,63 @@
-"""The weighted mean, least misery and maximum satisfaction: what the threshold algorithm can serve."""
+"""The weighted means, least misery and maximum satisfaction: what the threshold algorithm can serve."""
 
-import numpy as np
-
-from swayrec.compiled import Array, kernel, leaf
 from swayrec.ranking.block import Block, Caps, Lists
-from swayrec.ranking.methods.members import unpack
-from swayrec.ranking.methods.serving import Scratch, fill_lists, finish, serve_best
-from swayrec.ranking.order import settle
-from swayrec.settings.methods import MethodParameters
-
-MEAN, MIN, MAX = 0, 1, 2
+from swayrec.ranking.methods.aggregates import MAX, MEAN, MIN, rank_by_aggregate
+from swayrec.ranking.methods.method import Method
+from swayrec.ranking.methods.selection import fill_lists
 
 
-@leaf
-def _start(kind: int) -> float:
-    return 0.0 if kind == MEAN else np.inf if kind == MIN else -np.inf
+class Average(Method):
+    """The mean of the members' scores."""
+
+    monotone = MEAN
+
+    def rank(self, block: Block, k: int, caps: Caps) -> Lists:
+        return fill_lists(rank_by_aggregate, block, k, caps, self.monotone)
 
 
-@leaf
-def _fold(kind: int, so_far: float, weight: float, score: float) -> float:
-    if kind == MEAN:
-        return so_far + weight * score
-    return min(so_far, score) if kind == MIN else max(so_far, score)
+class ContextualInfluence(Average):
+    """The mean, weighted by influence in the context if every member has some there."""
+
+    weights = "influence"
 
 
-@leaf
-def aggregate(kind: int, weights: Array, member_scores: Array) -> tuple[float, float]:
-    """One item's settled score and second key, from `weights` and `member_scores` [members]."""
-    score, mean = _start(kind), _start(MEAN)
-    for member in range(len(weights)):
-        score = _fold(kind, score, weights[member], member_scores[member])
-        mean = _fold(MEAN, mean, weights[member], member_scores[member])
-    return settle(score), settle(mean) if kind == MIN else 0.0
+class MixedInfluence(ContextualInfluence):
+    """The same, with the context for each member who has feedback in it."""
+
+    context = "each"
 
 
-@leaf
-def aggregate_all(kind: int, weights: Array, scores: Array, totals: Array) -> None:
-    """The same arithmetic for `scores` [members, eligible], a member at a time, unsettled, into `totals`."""
-    for at in range(scores.shape[1]):
-        totals[at] = _start(kind)
-    for member in range(len(weights)):
-        weight = weights[member]
-        for at in range(scores.shape[1]):
-            totals[at] = _fold(kind, totals[at], weight, scores[member, at])
+class UniversalInfluence(ContextualInfluence):
+    """The mean, weighted by influence over all contexts."""
+
+    context = "universal"
 
 
-@kernel
-def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch, kind: int) -> None:
-    for request in range(len(lists.lengths)):
-        weights, items, scores = unpack(block, request)
-        aggregate_all(kind, weights, scores, scratch.keys)
-        if kind == MIN:
-            aggregate_all(MEAN, weights, scores, scratch.seconds)
-        serve_best(request, items, caps, lists, scratch)
-        finish(request, items, caps, lists, scratch)
+class Sway(Average):
+    """The mean, weighted by how well each member's taste explains their groups' choices."""
+
+    weights, context = "sway", "each"
 
 
-def rank(kind: int, block: Block, k: int, caps: Caps, parameters: MethodParameters) -> Lists:
-    return fill_lists(_rank, block, k, caps, kind)
+class Expertise(Average):
+    """The mean, weighted by each member's number of solo choices."""
+
+    weights = "rows"
+
+
+class LeastMisery(Average):
+    """The lowest of the members' scores. The mean breaks ties."""
+
+    monotone, vetoes = MIN, True
+
+
+class MaximumSatisfaction(Average):
+    """The highest of the members' scores."""
+
+    monotone = MAX
+
+
+class Popularity(Average):
+    """The baseline, which ignores the members."""
+
+    context = "none"

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from swayrec.compiled import Array, kernel, leaf
-from swayrec.ranking.order import float_bits, settle
+from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.ranking.order import float_bits, round_score
 
 _FEW = 12  # buckets up to this size are left to the insertion sort
 
 
-@leaf
+@inline_kernel
 def _spread(keys: Array, order: Array, spare_keys: Array, spare_order: Array, ends: Array) -> int:
     """Group `keys` and `order` [run] into buckets of equal width, in order, and return how many.
 
@@ -41,14 +41,14 @@ def _spread(keys: Array, order: Array, spare_keys: Array, spare_order: Array, en
 
 @kernel
 def sort_scores(scores: Array) -> tuple[Array, Array]:
-    """Integer keys that compare as the settled `scores` [n] do, ascending, and the position of each.
+    """Integer keys that compare as the rounded `scores` [n] do, ascending, and the position of each.
 
     Crowded buckets are spread again over their own range, so no distribution of scores is slow.
     """
     size = len(scores)
     keys, order = np.empty(size, np.int64), np.empty(size, np.uint32)
     for at in range(size):
-        bits = float_bits(settle(scores[at]))
+        bits = float_bits(round_score(scores[at]))
         keys[at], order[at] = bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF), at
     spare_keys, spare_order = np.empty(size, np.int64), np.empty(size, np.uint32)
     ends = np.empty(2 * size, np.uint32)

@@ -1,0 +1,6 @@
+inputs:
+  choices: {path: ratings.csv}
+  items: {path: films.csv}
+preferences:
+  attributes: [genres]
+model: {path: model}

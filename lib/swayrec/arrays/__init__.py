@@ -1,0 +1,1 @@
+"""NumPy, Arrow and numba plumbing. Nothing here knows about recommending."""

@@ -1,1 +1,0 @@
-"""How Arrow data and the catalogue reach Spark's Python workers."""

@@ -1,0 +1,1 @@
+"""What a model is made of: contexts, items, users' profiles and the manifest."""

@@ -1,1 +1,0 @@
-"""Figure 2's offline phases: preferences, influences and relevance lists."""

@@ -1,1 +1,0 @@
-"""Each format that an input may be stored in, read as a Table."""

@@ -1,1 +1,0 @@
-"""Items, their attribute values and their order."""

@@ -1,0 +1,209 @@
+"""The items that can be recommended, ready to rank. A worker builds each part when it first needs it."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array, hstack
+
+from swayrec.arrays.arrow import Codes, combine_chunks, numbers, texts
+from swayrec.arrays.kernels import Array
+from swayrec.arrays.sparse import Ragged, Sparse, first_equal_rows, row_shares, starts_of
+from swayrec.data.items import attribute_columns, tie_order
+from swayrec.data.vocabulary import OWN, values_held
+from swayrec.errors import SettingsError
+from swayrec.learning.rating_model import RatingModel
+from swayrec.learning.shared_model import SharedModel
+from swayrec.ranking.block import Caps
+from swayrec.ranking.eligibility import NO_FILTERS, Filters
+from swayrec.ranking.methods.aggregates import MEAN
+from swayrec.ranking.methods.method import Method
+from swayrec.ranking.ranker import NO_CAPS, SMALL_CATALOGUE, Ranker
+from swayrec.ranking.score_bounds import ScoreBounds
+from swayrec.ranking.scoring import Space
+from swayrec.ranking.threshold import Duplicates
+from swayrec.ranking.windows import EVER, Windows
+
+_PRIOR_ITEMS = 2  # of average popularity, added to those with each attribute value
+
+
+class Catalogue:
+    """Items are numbered in the order that breaks ties.
+
+    `items` has a row for each item, with a column for each of `attributes`: the model's own first. Without it,
+    the catalogue is the one at fit. `availability` has item_id, start and end.
+    """
+
+    def __init__(
+        self,
+        shared: SharedModel,
+        items: pa.Table | None = None,
+        availability: pa.Table | None = None,
+        attributes: list[str] | None = None,
+    ) -> None:
+        self.shared, self._items, self.availability = shared, items, availability
+        self.attributes = attributes or shared.settings.attributes
+        self._caps: dict[tuple[tuple[str, int], ...], Caps] = {(): NO_CAPS}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Catalogue, (self.shared, self._items, self.availability, self.attributes)
+
+    def __len__(self) -> int:
+        return self._items.num_rows if self._items is not None else int(self.shared.items.described.sum())
+
+    @cached_property
+    def _ordered(self) -> tuple[pa.Table, Array, Array]:
+        index = self.shared.items
+        if self._items is None:
+            items = index.table.filter(index.described)
+            codes = np.flatnonzero(index.described).astype(np.int32)
+        else:
+            items, codes = self._items, index.codes.find(self._items["item_id"])
+        rows = np.append(index.rows, 0)[codes]
+        order = tie_order(texts(items["item_id"]), rows)
+        return items.take(order).combine_chunks(), codes[order], rows[order].astype(np.float64)
+
+    @property
+    def id_type(self) -> pa.DataType:
+        return (self.shared.items.table if self._items is None else self._items)["item_id"].type
+
+    @cached_property
+    def ids(self) -> pa.Array:
+        return combine_chunks(self._ordered[0]["item_id"])
+
+    @cached_property
+    def indexed_ids(self) -> pa.Array:
+        """Of every item that the model has met, in the catalogue's type; null for one that does not fit it."""
+        keys = self.shared.items.ids
+        if pa.types.is_integer(self.id_type):
+            keys = pc.if_else(pc.match_substring_regex(keys, r"^-?\d{1,18}$"), keys, None).cast(pa.int64())
+        return keys.cast(self.id_type, safe=False)
+
+    @property
+    def index_codes(self) -> Array:
+        """int32 [items]; -1 for an item that is new since fit."""
+        return self._ordered[1]
+
+    @cached_property
+    def item_of_code(self) -> Array:
+        """int32 [the indexed items + 1]; -1 for one outside the catalogue, and at -1."""
+        items = np.full(len(self.shared.items) + 1, -1, np.int32)
+        items[self.index_codes] = np.arange(len(self))
+        items[-1] = -1
+        return items
+
+    @cached_property
+    def codes(self) -> Codes:
+        return Codes(texts(self.ids))
+
+    @cached_property
+    def values(self) -> csr_array:
+        """[items, vocabulary]"""
+        if self._items is None:
+            return self.shared.values[self.index_codes]
+        items = self._ordered[0]
+        columns = attribute_columns(items)[: len(self.shared.settings.attributes)]
+        return self.shared.vocabulary.encode(items.select(["item_id", *columns]))
+
+    @cached_property
+    def attribute_values(self) -> Ragged:
+        """`values`, without those that stand for single items."""
+        kept = self.shared.vocabulary.attribute[self.values.indices] != OWN
+        return Ragged.of(starts_of(kept)[self.values.indptr], self.values.indices[kept])
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        model = self.shared.preferences
+        baseline = None if model.scale else self._ordered[2]  # a row may be a dislike
+        return Ranker(
+            model.vectors(self.values, self.index_codes), model.factor_of, self.popularity, baseline
+        )
+
+    @cached_property
+    def popularity(self) -> Array:
+        """How many people are for each item. One that nobody has chosen gets what is usual for its attributes."""
+        shared, rows = self.shared, self._ordered[2]
+        people = shared.items.rows if shared.people is None else shared.people
+        own = np.append(people, 0.0)[self.index_codes]
+        if rows.all() or not shared.items.rows.any() or not shared.settings.attributes:
+            return own
+        # On a scale like a logarithm's, so that one hit does not carry all that shares a value with it.
+        sizes, held = np.arcsinh(people[shared.items.rows > 0]), shared.values[shared.items.rows > 0]
+        by_value = (sizes @ held + _PRIOR_ITEMS * sizes.mean()) / (held.sum(axis=0) + _PRIOR_ITEMS)
+        values = row_shares(self.attribute_values.matrix(len(by_value)))
+        return np.where(rows > 0, own, np.sinh(values @ by_value))
+
+    @cached_property
+    def caution(self) -> Array | None:
+        model = self.shared.preferences
+        return model.caution(self.index_codes) if isinstance(model, RatingModel) else None
+
+    @cached_property
+    def score_bounds(self) -> ScoreBounds:
+        return ScoreBounds.of(self.ranker.space, self.ranker.vectors, self.shared.preferences.fine_features)
+
+    @cached_property
+    def lift_space(self) -> Space:
+        vectors = self.shared.preferences.lift_vectors(self.values, self.index_codes, self.ranker.vectors)
+        return self.ranker.space._replace(vectors=Sparse.of(vectors))
+
+    @cached_property
+    def mean_vector(self) -> Array:
+        return self.ranker.vectors.mean(axis=0)
+
+    @cached_property
+    def copies(self) -> Array:
+        """At the first item with each vector, the number of items that have it; 0 at the others."""
+        return np.bincount(first_equal_rows(self.ranker.vectors), minlength=len(self))
+
+    @cached_property
+    def distinct(self) -> tuple[Array, Ranker]:
+        """The first item with each vector, and a ranker over those alone."""
+        firsts = np.flatnonzero(self.copies).astype(np.int32)
+        return firsts, Ranker(self.ranker.vectors[firsts], self.ranker.space.factor_of, firsts[:0])
+
+    @cached_property
+    def duplicates(self) -> Duplicates:
+        at_fit = np.flatnonzero(self.shared.items.described)
+        return Duplicates.of(self.ranker.vectors, self.shared.vectors[at_fit], at_fit)
+
+    @cached_property
+    def unfiltered(self) -> Filters:
+        """Availability, with no request's own filters yet."""
+        if self.availability is None:
+            return NO_FILTERS
+        items = self.codes.find(self.availability["item_id"])
+        opens, closes = numbers(self.availability["start"], -EVER), numbers(self.availability["end"], EVER)
+        kept = (items >= 0) & (closes > opens)
+        return NO_FILTERS._replace(windows=Windows.of(len(self), items[kept], opens[kept], closes[kept]))
+
+    @cached_property
+    def changes(self) -> Array:
+        """The moments at which a window opens or closes, ascending."""
+        return np.unique(
+            np.concatenate([[-EVER], self.unfiltered.windows.opens, self.unfiltered.windows.closes])
+        )
+
+    def needs_lists(self, method: type[Method]) -> bool:
+        """Where profiles can be mixed, the scan costs less than reading lists of any useful depth from Delta."""
+        mixes = method.monotone == MEAN and len(self.shared.preferences.factor_of) == 0
+        return method.monotone is not None and not mixes and len(self) >= SMALL_CATALOGUE
+
+    def caps(self, max_per: dict[str, int]) -> Caps:
+        key = tuple(max_per.items())
+        if key not in self._caps:
+            if missing := [name for name in max_per if name not in self.attributes]:
+                raise SettingsError(
+                    f"recommend.max_per: the attribute {missing[0]!r} was not read from `items`. Name it in the "
+                    "settings, or in  model.local(max_per=...)"
+                )
+            held = [
+                values_held(self._ordered[0], f"attribute_{self.attributes.index(name)}")[1]
+                for name in max_per
+            ]
+            most = np.repeat([*max_per.values()], [matrix.shape[1] for matrix in held]).astype(np.int32)
+            every = hstack(held, format="csr")
+            self._caps[key] = Caps(*Ragged.of(every.indptr, every.indices), most)
+        return self._caps[key]

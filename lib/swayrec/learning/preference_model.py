@@ -1,0 +1,236 @@
+"""The interface of a preference model: a vector for each item, and a profile for each user and context."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array, eye_array
+
+from swayrec.arrays.arrow import nest, texts
+from swayrec.arrays.kernels import Array
+from swayrec.arrays.sparse import row_shares
+from swayrec.data.contexts import NOWHERE, UNIVERSAL, Contexts
+from swayrec.data.feedback import Scale
+from swayrec.data.items import ItemIndex
+from swayrec.data.profiles import Profiles
+from swayrec.data.vocabulary import OWN, Vocabulary
+from swayrec.errors import SettingsError
+from swayrec.learning.features import BY_ITEM, BY_NOTHING, BY_TASTE, BY_VALUE, Features
+from swayrec.settings.learning import Preferences
+from swayrec.settings.section import Section
+
+if TYPE_CHECKING:
+    from swayrec.learning.training import Training
+
+
+class PreferenceModel(ABC):
+    """A user's score for an item is the dot product of their profile and the item's vector.
+
+    A subclass defines `item_vectors`; all else is optional. swayrec adds up the vectors of what each user chose,
+    by the rows' weights, in each context and over all of them. Those sums are the user's profiles.
+
+    Attributes:
+        Settings: The model's own settings, a subclass of `Section`. Users give them in `preferences`, under the
+            model's name, and the model finds them in `self.settings`.
+        learned: All that the model has learned apart from profiles, as NumPy arrays of numbers or text. It is
+            stored and sent to the executors. No other attribute that the model sets is.
+        items: Every item that the model has met. An item's code is its place in `items.ids`.
+        vocabulary: The attribute values, in `vocabulary.values`. An item with none has a value of its own.
+        contexts: The dimensions and their values.
+        preferences: The whole `preferences` section of the settings.
+        learns_from: The inputs of which the model needs at least one.
+        default_method: The method that serves it unless `recommend.method` names another.
+        additive: Whether `update` may add new rows to the stored sums. That needs the vector of an item never to
+            change as rows or items are added. Otherwise `update` fits in full.
+        composed: Whether `compose` puts a profile together for any context, stored or not.
+    """
+
+    Settings: ClassVar[type[Section]] = Section
+    learns_from: ClassVar[tuple[str, ...]] = ("choices", "log")
+    default_method = "ctx_infl"
+    additive = composed = predicts_ratings = False
+
+    def __init__(
+        self,
+        preferences: Preferences,
+        items: ItemIndex,
+        vocabulary: Vocabulary,
+        contexts: Contexts,
+        learned: dict[str, Array],
+    ) -> None:
+        self.preferences, self.settings = preferences, preferences.section_of(preferences.model)
+        self.items, self.vocabulary, self.contexts, self.learned = items, vocabulary, contexts, learned
+
+    @abstractmethod
+    def item_vectors(self, values: csr_array, codes: Array) -> csr_array | Array:
+        """Each item's vector, which must not depend on the other items in the call.
+
+        Args:
+            values: Sparse [items, vocabulary]: 1 where the item has the attribute value. There may be no rows.
+            codes: [items]: each item's code, or -1 for one that is new since the fit.
+
+        Returns:
+            [items, features], sparse or dense. The number of features is the same in every call.
+        """
+
+    # Optional: learning
+
+    def learn_items(self, values: csr_array) -> None:  # noqa: B027
+        """Learn from the catalogue alone. It runs on the driver, before `train`.
+
+        Args:
+            values: Sparse [the catalogue's items, vocabulary].
+        """
+
+    def train(self, training: "Training") -> None:  # noqa: B027
+        """Learn from the logs, into `self.learned`. It runs on the driver, before any profile is made.
+
+        Args:
+            training: Runs functions over the logs on the cluster.
+        """
+
+    def row_weights(self, weights: Array, times: Array) -> Array:
+        """How much each log row adds to its user's sums.
+
+        Args:
+            weights: [rows]: the log's amounts. A rating comes as a liking, from -1 to 1.
+            times: [rows]: epoch microseconds, or the least int64 for a row with no time.
+
+        Returns:
+            [rows]. By default, the weights as they are.
+        """
+        return weights
+
+    def taste(self, values: csr_array) -> dict[str, csr_array]:
+        """What choosing each item adds to a user's sums.
+
+        Args:
+            values: Sparse [all of `self.items`, vocabulary], in the order of their codes.
+
+        Returns:
+            Sparse [items, features] under "solo" for solo choices, and under "shared_taste" if group choices
+            count too. By default, solo choices add the items' own vectors.
+        """
+        return {"solo": self.vectors(values, np.arange(values.shape[0]))}
+
+    def normalise(self, sums: csr_array) -> csr_array:
+        """Make profiles of stored sums, each row by itself.
+
+        Args:
+            sums: Sparse [profiles, features].
+
+        Returns:
+            Sparse, of the same shape. By default each row is divided by the sum of its entries' sizes, so that a
+            member with many rows does not outweigh the others.
+        """
+        return row_shares(sums)
+
+    # Optional: explanations
+
+    def describe_features(self) -> Features:
+        """What the features stand for.
+
+        Returns:
+            By default, taste that has no name. A model with one feature for each attribute value returns
+            `self.value_features()`, and explanations then name the values.
+        """
+        width = self.width
+        return Features(
+            csr_array((width, len(self.vocabulary))), np.full(width, BY_TASTE), np.full(width, -1)
+        )
+
+    def value_features(self, values: csr_array | None = None) -> Features:
+        """Describe features that stand for attribute values.
+
+        Args:
+            values: Sparse [features, vocabulary]. By default, feature f stands for value f.
+
+        Returns:
+            What `describe_features` should.
+        """
+        held = eye_array(len(self.vocabulary), format="csr") if values is None else values
+        first = np.where(np.diff(held.indptr) > 0, np.append(held.indices, -1)[held.indptr[:-1]], -1)
+        own = np.where(self.vocabulary.attribute == OWN, self.items.codes.find(self.vocabulary.values), -1)
+        items = np.append(own, -1)[first]
+        return Features(
+            held, np.where(items >= 0, BY_ITEM, np.where(first >= 0, BY_VALUE, BY_NOTHING)), items
+        )
+
+    def feature_names(self) -> pa.Table:
+        """The columns that name each feature in `Model.preferences`. By default, its attributes and values."""
+        held = self.describe_features().values
+        attributes = self.vocabulary.attribute_names(self.preferences.attributes)
+        names = [
+            pc.binary_join(nest(held.indptr, every.take(held.indices)), " & ")
+            for every in (attributes, self.vocabulary.values)
+        ]
+        if not held.nnz:
+            names = [pa.repeat("feature", self.width), texts(pa.array(np.arange(self.width)))]
+        return pa.table(names, names=["attribute", "value"])
+
+    # What follows serves swayrec's own models, and may change between releases.
+
+    def vectors(self, values: csr_array, codes: Array) -> csr_array:
+        """`item_vectors`, as the kernels need them. They do not check their indexes."""
+        vectors = csr_array(self.item_vectors(values, codes), dtype=float)
+        if vectors.ndim != 2 or vectors.shape[0] != len(codes) or not np.isfinite(vectors.data).all():
+            raise SettingsError(
+                f"preferences.model: {type(self).__name__}.item_vectors must give a row of finite numbers for each "
+                f"item. For {len(codes):,} items it gave shape {vectors.shape}."
+            )
+        return vectors
+
+    @property
+    def width(self) -> int:
+        """The number of features."""
+        return self.vectors(csr_array((0, len(self.vocabulary))), np.zeros(0, np.int32)).shape[1]
+
+    @property
+    def sums_width(self) -> int:
+        return self.width
+
+    @property
+    def scale(self) -> Scale | None:
+        """Of the ratings that it learned from, if it did. A row's weight is then its liking, from -1 to 1."""
+        return Scale(*self.learned["scale"].tolist()) if "scale" in self.learned else None
+
+    @property
+    def misery_floor(self) -> float | None:
+        """The score under which a user is expected to dislike an item."""
+        return 0.0 if self.scale else None
+
+    @property
+    def tuned(self) -> dict[str, float]:
+        """What fit chose, to be printed."""
+        return {}
+
+    @property
+    def factor_of(self) -> Array:
+        """Each feature's factor, where a score is a product of dot products."""
+        return np.zeros(0, np.int32)
+
+    @property
+    def fine_features(self) -> Array:
+        """Which features make vectors long while they add little to a score, or empty. See `ScoreBounds`."""
+        return np.zeros(0, bool)
+
+    def levels(self, contexts: Array) -> list[Array]:
+        """The stored contexts that rows in `contexts` add to, and that requests in them may need."""
+        complete = self.contexts.complete(contexts)
+        return [np.full(len(contexts), UNIVERSAL), np.where(complete == UNIVERSAL, NOWHERE, complete)]
+
+    def compose(self, profiles: Profiles, users: Array, contexts: Array) -> csr_array:
+        """[users, width]: each user's profile in the context beside it."""
+        return csr_array(self.normalise(profiles.sums[profiles.find(users, contexts)]))
+
+    def lift_vectors(self, values: csr_array, codes: Array, vectors: csr_array) -> csr_array:
+        """`sway` judges a choice by its lift: the score on these vectors over the profile's baseline."""
+        return vectors
+
+    def lift_baselines(self, profiles: csr_array, mean: Array) -> Array:
+        """The score of the `mean` item. A profile whose baseline is not above 0 says nothing of influence."""
+        if not len(factors := self.factor_of):
+            return profiles @ mean
+        return np.prod([profiles @ (mean * (factors == each)) for each in range(factors.max() + 1)], axis=0)

@@ -1,0 +1,1 @@
+"""`blend`, the default model: a learned mixture of estimates of what a user picks."""

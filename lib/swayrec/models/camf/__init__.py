@@ -1,0 +1,1 @@
+"""`camf`: context-aware matrix factorisation of ratings."""

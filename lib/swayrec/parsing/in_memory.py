@@ -1,0 +1,111 @@
+"""Requests that are given on the driver. Where a job would set a bad row aside, these are refused."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from swayrec.arrays.arrow import Codes, Column, combine_chunks, texts
+from swayrec.errors import InputError, suggest
+from swayrec.parsing import requests
+from swayrec.parsing.cells import as_ids, look_up
+from swayrec.parsing.column_names import Columns, dimensions_in, mapping_for, matches
+from swayrec.parsing.tables import as_table, plain
+
+
+def parse_table(given: Any, parser: requests.RequestParser, groups: pa.Table | None) -> pa.Table:
+    """`given` is anything that `as_table` takes. `groups` has group_id and members."""
+    with _located():
+        table = as_table(given)
+        names, context = table.column_names, parser.context
+        columns = Columns(
+            names,
+            mapping_for(names, parser.source.columns),
+            requests.REQUEST_COLUMNS,
+            dimensions_in(names, context),
+        )
+        cells = {
+            name: table[at]
+            for name, at in requests.request_columns(columns, context, groups is not None).items()
+        }
+        if groups is not None and "group_id" in cells:
+            row = look_up(as_ids(combine_chunks(cells["group_id"])), Codes(texts(groups["group_id"])))
+            cells[requests.GROUP_MEMBERS] = groups["members"].take(pa.array(row, mask=row < 0))
+        parsed = _parse(cells, parser)
+        if len((ids := parsed["request_id"]).unique()) < len(ids):
+            counts = pc.value_counts(ids)
+            raise InputError(
+                requests.REPEATED.format(
+                    pc.min(counts.field(0).filter(pc.greater(counts.field(1), 1))).as_py()
+                )
+            )
+        return parsed
+
+
+def parse_one(
+    arguments: Mapping[str, Any], context: Mapping[str, Any], parser: requests.RequestParser
+) -> pa.Table:
+    """From the `arguments` of one call, by the names of the columns, and a value for some dimensions."""
+    with _located():
+        given = {"request_id": 0} | {name: value for name, value in arguments.items() if value is not None}
+        names = [*parser.context.dimensions]
+        for name, value in context.items():
+            if not (found := matches(name, names)):
+                raise InputError(
+                    f"there is no dimension {name!r}. {suggest(name, names) if names else 'The model has none.'}"
+                )
+            given[f"context_{found[0]}"] = value
+        return _parse(
+            {"members": pa.nulls(1)} | {name: _cell(name, value) for name, value in given.items()}, parser
+        )
+
+
+def parse_user_ids(given: Any) -> pa.Array:
+    """As text, from one id or several. Text is one id, whatever it holds."""
+    values = [given] if isinstance(given, str | bytes) or not isinstance(given, Iterable) else given
+    ids = as_ids(values := _cell("users", values).flatten())
+    if ids.null_count:
+        raise InputError(f"{values.filter(ids.is_null())[0].as_py()!r} is not a user's id.")
+    return texts(ids)
+
+
+def _cell(name: str, value: Any) -> pa.Array:
+    """A column of one row."""
+    if isinstance(value, Mapping):
+        raise InputError(f"{name}: got a dict, whose values would be lost. Pass a list of ids.")
+    if isinstance(value, pa.Array | pa.ChunkedArray):
+        value = value.to_pylist()
+    elif isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        value = [each.item() if isinstance(each, np.generic) else each for each in value]
+    try:
+        return plain(pa.array([value], from_pandas=True))
+    except (pa.ArrowException, OverflowError):  # several types, or one that Arrow lacks, such as a UUID
+        if not isinstance(value, list):
+            return pa.array([str(value)])
+        return pa.array([[None if pd.isna(each) is True else str(each) for each in value]])
+
+
+def _parse(cells: Mapping[str, Column], parser: requests.RequestParser) -> pa.Table:
+    parsed, problems = parser.parse(cells)
+    if problems:
+        each = requests.first_problems(problems, len(parsed))
+        row = pc.index(each.is_valid(), True).as_py()
+        example = {
+            name: column[row].as_py() for name, column in cells.items() if name != requests.GROUP_MEMBERS
+        }
+        raise InputError(
+            f"{each[row]}, in {str(example)[:300]}\n{requests.remedies().get(each[row].as_py(), '')}".rstrip()
+        )
+    return parsed
+
+
+@contextlib.contextmanager
+def _located() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"requests: {error}") from None

@@ -1,0 +1,182 @@
+"""The one reader of requests. The driver calls it on a table, and Spark's executors on each batch of rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from swayrec import limits
+from swayrec.arrays.arrow import Column, combine_chunks, flatten, nest, numbers
+from swayrec.arrays.kernels import Array
+from swayrec.arrays.sparse import starts_of
+from swayrec.errors import InputError
+from swayrec.parsing.cells import ROUNDED, as_ids, as_labels, as_lists
+from swayrec.parsing.column_names import Columns
+from swayrec.parsing.times import TIME_REMEDIES, as_times, micros
+from swayrec.settings import Settings
+from swayrec.settings.context import Context
+from swayrec.settings.inputs import Source
+from swayrec.settings.recommend import Recommend
+
+REQUEST_COLUMNS = ("request_id", "members", "group_id", "user_id", "time", "until", "candidates", "exclude")
+GROUP_MEMBERS = "group_members"  # what `groups` lists for the row's group_id; the caller looks it up
+NO_GROUPS = "it names groups by group_id, so inputs.groups must list their members."
+REPEATED = "request_id {!r} occurs more than once. Each must be unique."
+UNTIMED = (
+    "request {!r} has no time. With `availability`, a request needs one. Give it one, or set recommend.time."
+)
+
+Problems = dict[str, Array]  # for each, which rows have it
+
+
+def request_columns(columns: Columns, context: Context, has_groups: bool) -> dict[str, int]:
+    """The position of each column that the parser takes, by the name under which it takes it."""
+    found = {"request_id": columns.require("request_id")}
+    names = {name: name for name in ("members", "group_id", "time", "until", "candidates", "exclude")}
+    if not columns.has("members") and not (has_groups and columns.has("group_id")):
+        if not columns.has("user_id"):
+            raise InputError(NO_GROUPS) if columns.has("group_id") else columns.missing("members", "group_id")
+        names["members"] = "user_id"
+    names |= {f"context_{at}": name for at, name in enumerate(context.dimensions)}
+    return found | {ours: at for ours, name in names.items() if (at := columns.find(name)) is not None}
+
+
+def remedies() -> dict[str, str]:
+    """For each problem that stops a job, however few rows have it."""
+    times = {
+        problem.format(name): fix for problem, fix in TIME_REMEDIES.items() for name in ("time", "until")
+    }
+    return times | dict(map(limits.too_long, ("members", "candidates", "exclude")))
+
+
+@dataclass(frozen=True)
+class RequestParser:
+    """`source` says how cells are written. `default_time` is for the requests that have none."""
+
+    context: Context
+    source: Source
+    default_time: int | None
+
+    @staticmethod
+    def of(settings: Settings, options: Recommend) -> "RequestParser":
+        time = None if options.time is None else micros(options.time, settings.context.timezone)
+        return RequestParser(settings.context, settings.inputs.requests or Source(), time)
+
+    def parse(self, cells: Mapping[str, Column]) -> tuple[pa.Table, Problems]:
+        """From the cells of `request_columns`, and any GROUP_MEMBERS.
+
+        The table has ids as integers or text, times as epoch microseconds, and lists with no null in them.
+        """
+        cells = {name: self._checked(name, combine_chunks(column)) for name, column in cells.items()}
+        problems: Problems = {}
+        read = {name: _ids(name, cells[name], problems) for name in cells if name.endswith("_id")}
+        problems["no request_id"] = numbers(read["request_id"].is_null())
+        for name in ("members", "candidates", "exclude"):
+            if name in cells:
+                read[name] = self._id_lists(name, cells[name], problems)
+        read["members"] = _members(
+            read.get("members"), cells.get(GROUP_MEMBERS), read.get("group_id"), problems
+        )
+        read |= self._times(cells, problems)
+        for at, (name, dimension) in enumerate(self.context.dimensions.items()):
+            if (column := cells.get(f"context_{at}")) is not None:
+                read[f"context_{at}"] = (
+                    self._per_candidate(name, column, read.get("candidates"), problems)
+                    if dimension.per_item
+                    else as_labels(column)
+                )
+        return pa.table(read), {problem: rows for problem, rows in problems.items() if rows.any()}
+
+    def _checked(self, name: str, cells: pa.Array) -> pa.Array:
+        kind, may_be_list = cells.type, name in ("members", GROUP_MEMBERS, "candidates", "exclude")
+        if name.startswith("context_"):
+            name, dimension = [*self.context.dimensions.items()][int(name.removeprefix("context_"))]
+            may_be_list = dimension.per_item
+        if pa.types.is_nested(kind.value_type if may_be_list and pa.types.is_list(kind) else kind):
+            wanted = "lists of plain values" if may_be_list else "plain values"
+            raise InputError(f"`{name}` holds {kind}, not {wanted}. Convert it, or map another column.")
+        if self.source.null_values and pa.types.is_string(kind):
+            return pc.if_else(pc.is_in(cells, pa.array(self.source.null_values)), None, cells)
+        return cells
+
+    def _id_lists(self, name: str, cells: pa.Array, problems: Problems) -> pa.Array:
+        lists = as_lists(cells, self.source.list_separator)
+        starts, values = flatten(lists)
+        if (ids := as_ids(values)).null_count:
+            problems[f"one of {name} is not an exact whole number"] = (
+                np.diff(starts_of(_is_lost(values, ids))[starts]) > 0
+            )
+            starts, ids = starts_of(numbers(ids.is_valid()))[starts], ids.drop_null()
+        problems[limits.too_long(name)[0]] = np.diff(starts) > (
+            limits.GROUP_SIZE if name == "members" else limits.LIST_CELL
+        )
+        return nest(starts, ids, lists.is_null())
+
+    def _times(self, cells: Mapping[str, pa.Array], problems: Problems) -> dict[str, pa.Array]:
+        read = {}
+        for name in ("time", "until"):
+            if name in cells:
+                read[name], wrong = as_times(cells[name], self.context.timezone, self.source.time_format)
+                problems |= {problem.format(name): rows for problem, rows in wrong.items()}
+        if len(read) == 2:
+            problems["until is before time"] = numbers(pc.less(read["until"], read["time"]), False)
+        if self.default_time is not None:
+            read["time"] = read.get("time", pa.nulls(len(cells["request_id"]), pa.int64())).fill_null(
+                self.default_time
+            )
+        return read
+
+    def _per_candidate(
+        self, name: str, cells: pa.Array, candidates: pa.Array | None, problems: Problems
+    ) -> pa.Array:
+        """A value for each candidate, or null. A single value holds for them all."""
+        starts, values = flatten(as_lists(cells, self.source.list_separator))
+        given = np.diff(starts)
+        wanted = 0 * given if candidates is None else np.diff(flatten(candidates)[0])
+        problems[f"{name} does not have one value for each candidate"] = (given > 1) & (given != wanted)
+        fits = (given == 1) | (given == wanted)
+        repeats = np.repeat(np.where(given == 1, wanted, fits), given)
+        return nest(
+            starts_of(wanted * fits),
+            as_labels(values).take(np.repeat(np.arange(len(values)), repeats)),
+            pa.array(~fits | (wanted == 0)),
+        )
+
+
+def first_problems(problems: Problems, rows: int) -> pa.Array:
+    """Each row's problem, or null. One that stops a job comes before the others."""
+    order = sorted(problems, key=lambda problem: problem not in remedies())
+    first = np.argmax([*(problems[problem] for problem in order), np.ones(rows, bool)], axis=0)
+    return pa.array([*order, None], pa.string()).take(first)
+
+
+def _ids(name: str, cells: pa.Array, problems: Problems) -> pa.Array:
+    if (ids := as_ids(cells)).null_count:
+        problems[f"{name} is not an exact whole number"] = _is_lost(cells, ids)
+    if pa.types.is_string(ids.type):
+        problems[f"{name} was rounded by a spreadsheet"] = numbers(
+            pc.match_substring_regex(ids, ROUNDED), False
+        )
+    return ids
+
+
+def _is_lost(cells: pa.Array, ids: pa.Array) -> Array:
+    return numbers(pc.and_(ids.is_null(), as_labels(cells).is_valid()))
+
+
+def _members(
+    listed: pa.Array | None, known: pa.Array | None, group_ids: pa.Array | None, problems: Problems
+) -> pa.Array:
+    """A row's own list comes first, then its group's. A group that is not in `groups` is one of strangers."""
+    members = listed if known is None else known
+    assert members is not None
+    if known is not None and listed is not None:
+        kind = listed.type if listed.type == known.type else pa.list_(pa.string())
+        members = pc.if_else(np.diff(flatten(listed)[0]) > 0, listed.cast(kind), known.cast(kind))
+    starts, ids = flatten(members)
+    problems["no members"] = np.diff(starts) == 0
+    if known is not None and group_ids is not None:
+        problems["no members"] &= numbers(group_ids.is_null())
+    return nest(starts, ids)

@@ -1,0 +1,54 @@
+"""Tables in memory, in the few Arrow types that both Spark and the parsers take."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from swayrec.errors import InputError
+
+
+def as_table(frame: Any) -> pa.Table:
+    """From a pandas DataFrame, a dict of columns, or anything else that `pyarrow.table` takes."""
+    if isinstance(frame, pd.DataFrame):
+        frame = frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
+    elif not isinstance(frame, Mapping):
+        frame = pa.table(frame)
+    pairs = (
+        zip(frame.column_names, frame.columns, strict=True) if isinstance(frame, pa.Table) else frame.items()
+    )
+    names, columns = [], []
+    for name, values in pairs:
+        try:
+            column = (
+                values
+                if isinstance(values, pa.Array | pa.ChunkedArray)
+                else pa.array(values, from_pandas=True)
+            )
+        except (pa.ArrowException, OverflowError) as error:
+            raise InputError(f"column {name!r} mixes types ({error}). Convert it to one type.") from None
+        names.append(str(name))
+        columns.append(plain(column))
+    return pa.table(columns, names=names)
+
+
+def plain(column: pa.Array) -> pa.Array:
+    return column if (kind := _plain(column.type)) == column.type else column.cast(kind, safe=False)
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    """The nearest type that Spark takes from Arrow without changing the values."""
+    if pa.types.is_dictionary(kind):
+        return _plain(kind.value_type)
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(_plain(kind.value_type))
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", kind.tz and "UTC")
+    if kind == pa.float16():
+        return pa.float32()
+    if pa.types.is_duration(kind):
+        return pa.duration("us")
+    if kind in (pa.null(), pa.uint64(), pa.large_string(), pa.string_view()) or pa.types.is_time(kind):
+        return pa.string()
+    return pa.int64() if pa.types.is_unsigned_integer(kind) else kind

@@ -1,0 +1,1 @@
+"""Why an item was recommended. Explanations are worked out from finished lists, so they change none."""

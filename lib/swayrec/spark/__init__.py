@@ -1,0 +1,1 @@
+"""The only package that imports pyspark: inputs, the store and the jobs."""

@@ -1,0 +1,81 @@
+"""Send one large object to every worker, which unpacks it once however many tasks it runs."""
+
+import functools
+import hashlib
+import os
+import pickle
+import tempfile
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+from pyspark import cloudpickle
+from pyspark.sql import SparkSession
+
+from swayrec.errors import SetupError
+from swayrec.plugins import LOOSE_MODULES
+from swayrec.spark.arrow_maps import is_connect
+
+Content = TypeVar("Content")
+
+MOST_IN_CLOSURE = 16 << 20  # Spark Connect sends a closure with every plan, and refuses large ones
+_unpacked: dict[str, Any] = {}
+
+
+class Broadcast(Generic[Content]):
+    """Travels in the closure. On Spark Connect a large one is a file: in SWAYREC_STAGING, or uploaded."""
+
+    def __init__(self, spark: SparkSession, content: Content) -> None:
+        for module in LOOSE_MODULES:
+            cloudpickle.register_pickle_by_value(module)
+        pickled = cloudpickle.dumps(content)  # takes along a plug-in that was defined in a notebook
+        self._size, packed = len(pickled), pa.compress(pickled, "zstd", asbytes=True)
+        self._name = _name_of(packed)
+        self._packed: bytes | None = None
+        self._staged: Path | None = None
+        if len(packed) <= MOST_IN_CLOSURE or not is_connect(spark):
+            self._packed = packed
+        elif staging := os.environ.get("SWAYREC_STAGING"):
+            self._staged = Path(_folder_until_exit(staging).name, self._name)
+            if not self._staged.exists():
+                self._staged.write_bytes(packed)
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, self._name).write_bytes(packed)
+                spark.addArtifacts(str(Path(folder, self._name)), file=True)
+
+    @property
+    def value(self) -> Content:
+        if self._name not in _unpacked:
+            _unpacked.clear()  # a worker outlives a job
+            pa.set_cpu_count(1)  # Spark gives a task one core
+            packed = self._packed or self._read_file()
+            _unpacked[self._name] = pickle.loads(pa.decompress(packed, self._size, "zstd", asbytes=True))
+        return _unpacked[self._name]
+
+    def _read_file(self) -> bytes:
+        try:
+            packed = (self._staged or _uploaded(self._name)).read_bytes()
+        except (OSError, ImportError) as error:
+            raise SetupError(
+                f"A worker cannot read the catalogue ({error}). Name a folder that driver and workers "
+                "share, such as a volume, with  swayrec --staging DIR  or SWAYREC_STAGING."
+            ) from error
+        if _name_of(packed) != self._name:
+            raise SetupError(f"The catalogue's file {self._name} changed on its way to a worker.")
+        return packed
+
+
+def _name_of(packed: bytes) -> str:
+    return f"swayrec-{hashlib.sha256(packed).hexdigest()}"
+
+
+@functools.cache
+def _folder_until_exit(parent: str) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="swayrec-", dir=parent)
+
+
+def _uploaded(name: str) -> Path:
+    from pyspark import SparkFiles  # not in client-only installs
+
+    return Path(SparkFiles.get(name))

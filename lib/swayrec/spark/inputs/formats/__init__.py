@@ -1,0 +1,1 @@
+"""Each format that an input may be stored in, read as a RawTable."""

@@ -1,0 +1,29 @@
+"""Spark, pandas and pyarrow tables that stand in for an input."""
+
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+from swayrec.errors import InputError
+from swayrec.parsing.tables import as_table
+from swayrec.spark.inputs.raw_table import RawTable, positional
+
+
+def read_frame(spark: SparkSession, frame: Any, source: str = "DataFrame") -> RawTable:
+    if isinstance(frame, pd.DataFrame | pa.Table):
+        frame = as_table(frame)
+        # Spark would put a time without a zone in the session's.
+        columns = [
+            column.cast(pa.string()) if column.type == pa.timestamp("us") else column
+            for column in frame.columns
+        ]
+        in_spark = spark.createDataFrame(pa.table(columns, names=positional(len(columns))))
+        return RawTable(RawTable.of(in_spark, F.lit(source)).frame, frame.column_names)
+    if not hasattr(frame, "sparkSession"):
+        raise InputError(
+            f"got a {type(frame).__name__}. Pass a Spark or pandas DataFrame, or a pyarrow Table."
+        )
+    return RawTable.of(frame, F.lit(source))

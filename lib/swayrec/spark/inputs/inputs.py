@@ -1,0 +1,223 @@
+"""All the inputs of one job."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+from swayrec.data.feedback import Feedback, Scale
+from swayrec.errors import InputError, suggest
+from swayrec.parsing.column_names import (
+    Columns,
+    dimensions_in,
+    fold_name,
+    mapping_for,
+    matches,
+    refuse_misspelt,
+)
+from swayrec.settings import Settings
+from swayrec.settings.inputs import Source
+from swayrec.spark.failures import unreadable_file
+from swayrec.spark.inputs import schemas
+from swayrec.spark.inputs.formats.memory import read_frame
+from swayrec.spark.inputs.input import Checkpoint, Input, NotAppendOnly
+from swayrec.spark.inputs.members import read_groups
+from swayrec.spark.inputs.ratings import with_feedback
+from swayrec.spark.inputs.raw_table import RawTable
+from swayrec.spark.inputs.reading import Reading
+from swayrec.spark.inputs.snapshot import Snapshot, Untracked, take_snapshot
+from swayrec.spark.inputs.usual_names import find_usual
+from swayrec.spark.inputs.viewing_log import split_log
+
+IN_LOG = ("choices", "group_choices")
+EVENTS = (*IN_LOG, "log", "test")
+
+
+class Inputs:
+    """Opens each input once, when first asked for it. One of `frames` stands in for the input of its name."""
+
+    def __init__(
+        self, spark: SparkSession, settings: Settings, attributes: Sequence[str], frames: Mapping[str, Any]
+    ) -> None:
+        """`attributes` are the columns of `items` to read."""
+        self._spark, self._sources, self._context = spark, settings.inputs, settings.context
+        self._attributes, self._preferences = attributes, settings.preferences
+        self._min_weight = settings.min_weight  # only keeps a passing viewer in `log` out of the group
+        self._frames = {name: frame for name, frame in frames.items() if frame is not None}
+        for name in self._frames.keys() - schemas.OUR_COLUMNS.keys():
+            raise InputError(f"there is no input {name!r}. {suggest(name, schemas.OUR_COLUMNS)}")
+        self._stored: dict[str, tuple[Snapshot, RawTable]] = {}
+        self._opened: dict[str, Input] = {}
+        self._usual: dict[str, tuple[dict[str, str], list[str]]] = {}
+
+    def has(self, name: str) -> bool:
+        source = self._source(name)
+        return name in self._frames or bool(source.path or source.table) or self._is_in_log(name)
+
+    def get(self, name: str) -> Input | None:
+        if name not in self._opened and self.has(name):
+            if self._is_in_log(name) and (log := self.get("log")):
+                self._opened[name] = split_log(log, self._min_weight)[name]
+            else:
+                with _located(self._label(name)):
+                    snapshot, table = self._open(name)
+                    self._opened[name] = replace(self._read(name, table), checkpoint=snapshot.checkpoint)
+        return self._opened.get(name)
+
+    def appended_since(
+        self, name: str, checkpoint: Checkpoint | None, earlier: Feedback | None = None
+    ) -> Input:
+        """Only the rows appended since `checkpoint`, under the checkpoint of the whole input as it is now.
+
+        Their weights are judged together with those of the `earlier` rows.
+        """
+        if self._is_in_log(name):
+            return split_log(self.appended_since("log", checkpoint, earlier), self._min_weight)[name]
+        if not self.has(name):
+            raise NotAppendOnly(f"inputs.{name} is no longer given.")
+        with _located(self._label(name)):
+            snapshot, whole = self._open(name)
+            if checkpoint is None:
+                raise NotAppendOnly("there is no record of which rows were read before.")
+            added = snapshot.read_since(checkpoint)
+            if added and name in ("log", "groups"):
+                raise NotAppendOnly("its new rows may add members to a group that was read before.")
+            table = whole.without_rows().followed_by(added) if added else whole.without_rows()
+            return replace(self._read(name, table, earlier=earlier), checkpoint=snapshot.checkpoint)
+
+    def requests_from(self, frame: Any) -> Input:
+        label = Source().label("requests")
+        with _located(label):
+            table = read_frame(self._spark, frame)
+            return self._read(
+                "requests", table, label, mapping_for(table.names, self._source("requests").columns)
+            )
+
+    def _source(self, name: str) -> Source:
+        return getattr(self._sources, name) or Source()
+
+    def _label(self, name: str) -> str:
+        return (Source() if name in self._frames else self._source(name)).label(name)
+
+    def _is_in_log(self, name: str) -> bool:
+        return name in IN_LOG and name not in self._frames and self.has("log")
+
+    def _features(self, name: str) -> list[str]:
+        if name == "items":
+            return list(self._attributes)
+        return [] if name in ("groups", "availability", "users") else list(self._context.dimensions)
+
+    def _open(self, name: str) -> tuple[Snapshot, RawTable]:
+        if name not in self._stored:
+            source, known = self._source(name), [*schemas.OUR_COLUMNS[name], *self._features(name)]
+            refuse_misspelt(source.columns, known)
+            snapshot: Snapshot
+            if name in self._frames:
+                snapshot = Untracked(read_frame(self._spark, self._frames[name]))
+            else:
+                source.require_present(name)
+                wanted = {fold_name(source.columns.get(ours) or ours) for ours in known}
+                snapshot = take_snapshot(self._spark, source, wanted)
+            self._stored[name] = snapshot, snapshot.read()
+        return self._stored[name]
+
+    def _read(
+        self,
+        name: str,
+        table: RawTable,
+        label: str = "",
+        mapping: Mapping[str, str | None] | None = None,
+        earlier: Feedback | None = None,
+    ) -> Input:
+        if mapping is None:
+            mapping = self._mapping(name, table)
+        usual, doubts = self._usual_columns(name, mapping)
+        opened = self._read_rows(name, self._reading(name, table, {**mapping, **usual}, label))
+        if name not in EVENTS:
+            return opened
+        opened = replace(opened, feedback=opened.feedback.model_copy(update={"doubts": doubts}))
+        wanted = self._preferences
+        kind = wanted.feedback
+        if (
+            kind == "auto"
+            and (wanted.rating_scale or wanted.model_class.predicts_ratings)
+            and name in ("choices", "log")
+        ):
+            kind = "ratings"
+        scale = wanted.rating_scale and Scale(*wanted.rating_scale)
+        return with_feedback(opened, kind, scale, earlier.rows_by_weight if earlier else {})
+
+    def _mapping(self, name: str, table: RawTable) -> dict[str, str | None]:
+        """A frame that already has our name for a column needs no mapping of it."""
+        is_ours = set(table.names) if name in self._frames else set()
+        return {
+            ours: theirs
+            for ours, theirs in self._source(name).columns.items()
+            if ours not in is_ours or not theirs or matches(theirs, table.names)
+        }
+
+    def _usual_columns(
+        self, name: str, mapping: Mapping[str, str | None]
+    ) -> tuple[dict[str, str], list[str]]:
+        """Judged on the whole log, so that its new rows are read as its old ones were."""
+        if name in EVENTS and name not in self._usual:
+            whole = self._open(name)[1]
+            self._usual[name] = find_usual(lambda added: self._reading(name, whole, {**mapping, **added}))
+        return self._usual.get(name, ({}, []))
+
+    def _reading(
+        self, name: str, table: RawTable, mapping: Mapping[str, str | None], label: str = ""
+    ) -> Reading:
+        features = self._features(name)
+        if features and name != "items":
+            features = dimensions_in(table.names, self._context)
+        columns = Columns(table.names, mapping, schemas.OUR_COLUMNS[name], features)
+        return Reading(label or self._label(name), table, columns, self._source(name), self._context)
+
+    def _read_rows(self, name: str, reading: Reading) -> Input:
+        def groups() -> Input | None:
+            return self.get("groups")
+
+        readers: dict[str, Callable[[], Input]] = {
+            "choices": lambda: schemas.read_choices(reading),
+            "group_choices": lambda: schemas.read_group_choices(reading, groups),
+            "log": lambda: schemas.read_log(reading),
+            "test": lambda: schemas.read_test(reading, groups),
+            "groups": lambda: read_groups(reading),
+            "items": lambda: schemas.read_items(reading, self._attributes),
+            "availability": lambda: schemas.read_availability(reading),
+            "scores": lambda: schemas.read_scores(reading),
+            "requests": lambda: schemas.read_requests(reading, groups),
+            "users": lambda: schemas.read_users(reading),
+        }
+        return readers[name]()
+
+
+@contextlib.contextmanager
+def _located(label: str) -> Iterator[None]:
+    """Say which input an error is about, unless it says so itself."""
+    try:
+        yield
+    except InputError as error:
+        if not str(error).startswith("inputs."):
+            error.args = (f"{label}: {error}",)
+        raise
+    except PySparkException as error:
+        cause = unreadable_file(error) or str(error).partition("\n")[0]
+        if "TIMESTAMP(NANOS" in str(error):
+            cause = (
+                'Its times are in nanoseconds. From pandas, write  to_parquet(..., coerce_timestamps="us")'
+            )
+        raise InputError(f"{label}: Spark cannot read it. {cause}") from error
+    except Exception as error:  # Py4J passes on a damaged file's error without a type of Spark's
+        damage = unreadable_file(error)
+        if not damage and "CANNOT_MERGE_SCHEMAS" in str(error):
+            both = " and ".join(re.findall('"STRUCT<(.*)>"', str(error))[:2])
+            damage = f"its files give a column different types: {both[:600]}. Write them alike."
+        if not damage:
+            raise
+        raise InputError(f"{label}: {damage}") from error

@@ -1,0 +1,142 @@
+"""The recommend job: rank, count, check, then replace the batch."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from swayrec.arrays.arrow import texts
+from swayrec.data.habits import exclusion_of
+from swayrec.data.manifest import Version, listed_items
+from swayrec.errors import StoreError
+from swayrec.learning.catalogue import Catalogue
+from swayrec.plugins import METHODS
+from swayrec.progress import Summary, examples
+from swayrec.serving.recommender import Answer, Recommender, tally
+from swayrec.serving.rows import constant_columns, output_rows, output_schema
+from swayrec.settings.recommend import Recommend
+from swayrec.spark.broadcast import Broadcast
+from swayrec.spark.recommend.chunks import Work, map_requests, needed_columns
+from swayrec.spark.recommend.requests import Batch
+from swayrec.spark.store.model_store import PARTS, Store
+from swayrec.spark.store.output import Output
+from swayrec.spark.store.scratch import stage_json, stage_table, staged_json, staged_table
+from swayrec.spark.validator import Validator
+
+
+@dataclass(frozen=True)
+class RecommendJob:
+    """One batch of requests against one model version."""
+
+    store: Store
+    version: Version
+    profiles: DataFrame
+    catalogue: Catalogue
+    options: Recommend
+    batch: Batch
+    name: str
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return output_schema(self.catalogue, self.batch.schema, self.options)
+
+    def recommendations(self) -> DataFrame:
+        options, constants = self.options, constant_columns(self.name, self.version)
+
+        def rank(recommender: Recommender, table: pa.Table) -> Iterator[pa.Table]:
+            yield output_rows(recommender, table, recommender.prepare(options), constants)[0]
+
+        return self._map(rank, self.schema)
+
+    def publish(self, output: Output, store: Store, validator: Validator) -> Summary:
+        """The lists wait in `store`'s scratch until they have passed the guards."""
+        options, constants = self.options, constant_columns(self.name, self.version)
+
+        def rank_and_count(recommender: Recommender, table: pa.Table) -> Iterator[pa.Table]:
+            rows, answer = output_rows(recommender, table, recommender.prepare(options), constants)
+            yield stage_table("rows", rows)
+            yield stage_json(
+                "tally", {"counts": tally(answer), "examples": _examples(recommender, table, answer)}
+            )
+
+        before = output.requests_in(self.name)
+        validator.shrinkage(f"requests for batch {self.name!r}", self.batch.requests, before)
+        sources = validator.settings.inputs.model_dump(mode="json", exclude_defaults=True)
+        if before and sources.get("items") == self.version.manifest.sources.get("items"):
+            validator.shrinkage("items", len(self.catalogue), listed_items(self.version.manifest.counts))
+        try:
+            with validator.progress.step(f"Ranking for {self.batch.requests:,} requests"):
+                store.put(store.scratch, validator.run, self._map(rank_and_count, PARTS))
+                staged = store.get(store.scratch, validator.run, pinned=True)
+                counts = self._review(staged_json(staged, "tally"), before, validator)
+            with validator.progress.step("Writing the recommendations"):
+                output.replace(self.name, staged_table(staged, "rows", self.schema))
+        finally:
+            store.discard([validator.run], [store.scratch])
+        headline = (
+            f"Wrote batch {self.name!r} to {output.table.label}, from model version {self.version.number}."
+        )
+        return Summary(headline, {**counts, **validator.counts})
+
+    def _map(self, work: Work, schema: pa.Schema) -> DataFrame:
+        manifest, options = self.version.manifest, self.options
+        profiles = needed_columns(self.catalogue, manifest, self.profiles, options)
+        k = min(options.k, len(self.catalogue)) * (16 if options.explain else 1)
+        catalogue = Broadcast(self.store.spark, self.catalogue)
+        return map_requests(
+            self.batch, profiles, catalogue, manifest, k, work, schema, options.exclude_chosen
+        )
+
+    def _review(self, tallies: list[dict], before: int, validator: Validator) -> dict[str, float]:
+        counts: Counter[str] = Counter()
+        found: dict[str, set[str]] = {}
+        for chunk in tallies:
+            counts.update(chunk["counts"])
+            for kind, values in chunk["examples"].items():
+                found.setdefault(kind, set()).update(values)
+        if counts["requests"] != self.batch.requests:
+            raise StoreError(
+                f"{counts['requests']:,} of {self.batch.requests:,} requests were answered: they changed, or "
+                "another job emptied `scratch`, during this run. Nothing was written. Run it again."
+            )
+        strangers, unserved = (examples(sorted(found.pop(kind, ()))) for kind in ("members", "requests"))
+        empty = counts["requests with nothing eligible"]
+        if METHODS.load(self.options.method).context != "none":
+            validator.mismatch(
+                counts["unknown members"],
+                counts["members"],
+                f"members are unknown to the model, such as {strangers}.",
+            )
+        why = (
+            "Does `availability` cover their times?"
+            if self.catalogue.availability is not None
+            else "Are their candidates in `items`?"
+        )
+        if any(exclusion_of(self.options.exclude_chosen, self.version.manifest.habits)):
+            why += " Or does recommend.exclude_chosen leave out all that there is?"
+        validator.mismatch(
+            empty, counts["requests"], f"requests have nothing eligible, such as {unserved}. {why}"
+        )
+        validator.shrinkage(f"requests served in batch {self.name!r}", counts["requests"] - empty, before)
+        for dimension, values in found.items():
+            if values:
+                validator.progress.warn(
+                    f"The model never saw {dimension} {examples(sorted(values))}, and takes it as unknown."
+                )
+        processed = counts.pop("items processed", 0)
+        return {**counts, "mean items processed": round(processed / max(1, counts["requests"]))}
+
+
+def _examples(recommender: Recommender, table: pa.Table, answer: Answer) -> dict[str, list[str]]:
+    requests, contexts = answer.requests, recommender.catalogue.shared.contexts
+    strangers = np.setdiff1d(np.arange(len(requests.users)), answer.weighed.positions)
+    unserved = np.flatnonzero(answer.ranked.lists.lengths == 0)
+    found = {
+        "members": texts(requests.members.take(strangers[:3])).to_pylist(),
+        "requests": table["request_id"].take(unserved[:3]).cast(pa.string()).to_pylist(),
+    }
+    return found | {f"`{name}` =": values[:3] for name, values in contexts.unseen(table).items()}

@@ -1,0 +1,235 @@
+"""Every model and method through the real jobs, on inputs with every awkward case, and against slow oracles."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+import swayrec
+from swayrec.plugins import METHODS, MODELS
+from tests.models.oracles import BlendOracle, CamfOracle, GivenOracle, given_scores
+from tests.models.reference import ATTRIBUTES, Reference
+from tests.models.world import CONTEXT, NEW, ONLY_IN_GROUPS, STRANGER, World, random_world
+
+# model, availability, depth, and settings that the reference takes too
+CASES = {
+    "tensor": ("tensor", True, 5, {}),
+    "tags": ("tags", False, 8, {"top_k": 3, "smoothing": 2}),
+    "tags without cosine": ("tags", True, "100%", {"cosine": False, "top_k": 2}),
+    "naive_bayes": ("naive_bayes", False, "auto", {}),
+}
+WITH_REFERENCE = list(CASES)
+CASES |= {model: (model, model == "blend", 20, {}) for model in MODELS.built_in if model not in CASES}
+CASES |= {"blend without availability": ("blend", False, 20, {})}
+
+
+@dataclass
+class Fitted:
+    world: World
+    model: object
+    local: object
+    requests: pa.Table
+    reference: Reference | None
+
+
+@pytest.fixture(scope="module")
+def fitted_cases():
+    return {}
+
+
+@pytest.fixture
+def case(request, fitted_cases, spark, tmp_path_factory):
+    name = request.param
+    if name not in fitted_cases:
+        model, with_availability, depth, extra = CASES[name]
+        world = random_world(list(CASES).index(name), with_availability)
+        config = {
+            "context": CONTEXT,
+            "min_weight": 2,
+            "preferences": {"model": model, "attributes": ATTRIBUTES, "cosine": extra.get("cosine", True)},
+            "influence": {key: value for key, value in extra.items() if key != "cosine"},
+            "relevance_lists": {"depth": depth},
+            "model": {"path": tmp_path_factory.mktemp("model")},
+        }
+        frames = world.at_fit()
+        if model == "given":
+            frames["scores"] = pa.Table.from_pylist(given_scores(world))
+        swayrec.fit(config, **frames)
+        loaded = swayrec.load({"model": config["model"]}, **world.now())
+        reference = Reference(world, model, **extra) if name in WITH_REFERENCE else None
+        local = loaded.local(max_per={"channel": 99})
+        fitted_cases[name] = Fitted(world, loaded, local, pa.Table.from_pylist(world.requests), reference)
+    return fitted_cases[name]
+
+
+every_model = pytest.mark.parametrize("case", CASES, indirect=True)
+referenced_models = pytest.mark.parametrize("case", WITH_REFERENCE, indirect=True)
+
+
+def by_request(rows):
+    lists = defaultdict(list)
+    for row in rows.sort_by([("request_id", "ascending"), ("rank", "ascending")]).to_pylist():
+        lists[row["request_id"]].append((row["item_id"], row["score"], row["basis"]))
+        assert row["rank"] == len(lists[row["request_id"]])
+    return lists
+
+
+@referenced_models
+def test_influences_are_eq_2(case):
+    found = {
+        (row.user_id, row.slot and (row.slot, row.company)): (row.influence, row.group_choices)
+        for row in case.model.influences.collect()
+    }
+    assert found.keys() == case.reference.credits.keys()
+    for key, credits in case.reference.credits.items():
+        assert found[key] == pytest.approx((case.reference.influence(*key), len(credits)))
+
+
+@referenced_models
+@pytest.mark.parametrize("method", [name for name in METHODS.built_in if name != "sway"])
+def test_lists_are_the_brute_force_ones(case, method):
+    exclude_chosen = method in ("ctx_infl_mix", "lm", "popularity")
+    found = by_request(
+        case.local.recommend_batch(case.requests, 6, method=method, exclude_chosen=exclude_chosen, max_per={})
+    )
+    for request in case.world.requests:
+        expected = case.reference.recommend(request, method, 6, exclude_chosen)
+        assert found[request["request_id"]] == [
+            (item, pytest.approx(score), basis) for item, score, basis in expected
+        ]
+
+
+@every_model
+@pytest.mark.parametrize("method", METHODS.built_in)
+def test_the_route_and_the_batch_size_never_change_the_answer(case, method):
+    for options in ({"max_per": {}}, {"max_per": {"channel": 1}, "exclude_chosen": True}):
+        scanned = case.local.recommend_batch(case.requests, 4, method=method, search="scan", **options)
+        assert np.isfinite(scanned["score"]).all()
+        for search in ("ta", "auto"):
+            assert (
+                case.local.recommend_batch(case.requests, 4, method=method, search=search, **options)
+                == scanned
+            )
+        halves = [
+            case.local.recommend_batch(part, 4, method=method, **options)
+            for part in (case.requests[:7], case.requests[7:])
+        ]
+        assert pa.concat_tables(halves) == scanned
+
+
+@every_model
+def test_executors_give_what_the_driver_gives(spark, case):
+    options = {"k": 5, "search": "ta", "exclude_chosen": True, "explain": True, "max_per": {"channel": 2}}
+    on_executors = case.model.recommend(
+        spark.createDataFrame(case.requests).repartition(3), **options
+    ).toArrow()
+    on_driver = case.local.recommend_batch(case.requests, **options)
+    assert on_executors.column_names == on_driver.column_names
+    assert (
+        on_executors.sort_by([("request_id", "ascending"), ("rank", "ascending")]).to_pylist()
+        == on_driver.to_pylist()
+    )
+    assert on_executors["item_id"].type == on_executors["request_id"].type == pa.int64()
+
+
+@every_model
+def test_one_request_gives_what_a_batch_gives(case):
+    in_batch = by_request(case.local.recommend_batch(case.requests, 3))
+    for request in case.world.requests[:25]:
+        filters = {name: request[name] for name in ("time", "until", "candidates", "exclude")}
+        alone = case.local.recommend(
+            request["members"], 3, context={"company": request["company"]}, **filters
+        )
+        assert [(row["item_id"], row["score"], row["basis"]) for row in alone.to_pylist()] == in_batch[
+            request["request_id"]
+        ]
+
+
+@every_model
+def test_strangers_are_left_out_and_new_items_compete(case):
+    when = {"time": "2024-03-28T12:00Z", "until": "2024-04-09"}
+    assert case.local.recommend([3, STRANGER, 3], 50, **when) == case.local.recommend([3], 50, **when)
+    assert set(case.local.recommend([STRANGER], 5, **when)["basis"].to_pylist()) == {"popularity"}
+    assert {NEW, NEW + 1, NEW + 2} < set(case.local.recommend([3, 4], 50, **when)["item_id"].to_pylist())
+    assert case.local.recommend([3], 5, candidates=[], **when).num_rows == 0
+    assert case.local.recommend_batch(case.requests[:0], explain=True).num_rows == 0
+
+
+@every_model
+def test_max_per_caps_each_value(case):
+    channel = {item["item_id"]: item["channel"] for item in case.world.items_now}
+    whole = by_request(case.local.recommend_batch(case.requests, 50))
+    for request, listed in by_request(
+        case.local.recommend_batch(case.requests, 5, max_per={"channel": 1})
+    ).items():
+        channels = [channel[item] for item, _, _ in whole[request]]
+        expected = [
+            row
+            for at, row in enumerate(whole[request])
+            if channels[at] is None or channels[at] not in channels[:at]
+        ]
+        assert listed == expected[:5]
+
+
+@every_model
+def test_explanations_add_up_and_change_nothing(case):
+    plain = case.local.recommend_batch(case.requests, 5)
+    explained = case.local.recommend_batch(case.requests, 5, explain=True)
+    assert explained.select(plain.column_names) == plain
+    attributes = {item["item_id"]: {item["channel"], *item["genres"]} for item in case.world.items_now}
+    unknown = {STRANGER} if case.model.settings.preferences.model == "blend" else {STRANGER, ONLY_IN_GROUPS}
+    for row in explained.filter(pc.field("basis") != "popularity").to_pylist():
+        members = set(case.world.requests[row["request_id"]]["members"])
+        assert sum(part["contribution"] for part in row["contributions"]) == pytest.approx(
+            row["score"], abs=1e-9
+        )
+        assert sum(part["weight"] for part in row["contributions"]) == pytest.approx(1)
+        assert {part["user_id"] for part in row["contributions"]} == members - {*row["unknown_members"]}
+        assert members & unknown <= {*row["unknown_members"]}
+        assert {part["value"] for part in row["top_values"]} <= attributes[row["item_id"]]
+        assert row["explanation"].endswith(".")
+        assert row["suited_to_context"] == (row["condition"] is not None)
+        if row["condition"]:
+            assert {*row["condition"].split(" & ")} <= {f"slot={row['slot']}", f"company={row['company']}"}
+            assert row["condition_effect"] > 0
+
+
+@every_model
+def test_stored_lists_descend_within_their_depth(case):
+    lists = defaultdict(list)
+    for row in case.model.relevance_lists.orderBy("rank").collect():
+        lists[row.user_id, row.slot, row.company].append(round(row.score, 10))
+    liking = {row.user_id for row in case.model.preferences.where("preference > 0").collect()}
+    assert len(liking) > 10
+    assert {user for user, _, _ in lists} == liking
+    assert all(scores == sorted(scores, reverse=True) for scores in lists.values())
+    assert max(map(len, lists.values())) <= case.model.summary.counts["depth of relevance lists"]
+
+
+@pytest.mark.parametrize("case", ["blend", "blend without availability", "camf", "given"], indirect=True)
+def test_scores_and_sway_are_the_oracles(case):
+    kind = {"blend": BlendOracle, "camf": CamfOracle, "given": GivenOracle}[
+        case.model.settings.preferences.model
+    ]
+    oracle = kind(case.world, case.local._recommender)
+    found = by_request(
+        case.local.recommend_batch(case.requests, 50, method="sway", exclude_chosen=False, max_per={})
+    )
+    compared = 0
+    for request in case.world.requests:
+        if weights := oracle.weights(request):
+            for item, score, _ in found[request["request_id"]]:
+                expected = sum(weight * oracle.score(user, request, item) for user, weight in weights.items())
+                assert score == pytest.approx(expected, rel=1e-4, abs=1e-6), (request, item)
+                compared += 1
+    assert compared > 1000
+
+    swayed = {
+        (row.user_id, row.slot and (row.slot, row.company)): row.sway
+        for row in case.model.influences.collect()
+    }
+    assert len({round(sway, 6) for sway in swayed.values()}) > 5
+    assert swayed == {key: pytest.approx(oracle.sway(*key), rel=1e-4) for key in swayed}
