@@ -53,13 +53,16 @@ CLASSES = {
     swayrec.Section: [],
     Contract: [],
 }
+ESCAPED_BAR = r"\|"
 _KINDS = {"integer": "a whole number", "number": "a number", "boolean": "true or false", "string": "text"}
 _KINDS |= {"array": "a list", "object": "a mapping", "date-time": "a time", "date": "a date"}
-_BOUNDS = {"minimum": "from", "exclusiveMinimum": "over", "maximum": "up to", "exclusiveMaximum": "under"}
+_BOUNDS = {"minimum": "from", "exclusiveMinimum": "over", "maximum": "up to", "exclusiveMaximum": "and under"}
 
 
 def values_of(field: dict) -> str:
     """What a setting may be, in words."""
+    if [each.get("type") for each in field.get("anyOf", ())][:2] == ["array", "string"]:
+        return "one value or a list"
     if "anyOf" in field:
         return ", or ".join(values_of(each) for each in field["anyOf"] if each.get("type") != "null")
     if options := field.get("enum", [field["const"]] if "const" in field else []):
@@ -76,19 +79,26 @@ def settings_page(schema: dict) -> str:
         tables.append(rows := [f"\n## {path or 'The top level'}\n"])
         rows += ["| Setting | Values | Default | Meaning |", "|---|---|---|---|"]
         for name, field in section["properties"].items():
-            inner = re.search(r'"#/\$defs/([^"]+)"', json.dumps(field))
-            nested = schema["$defs"][inner[1]] if inner else {}
-            meaning = " ".join(field.get("description", nested.get("description", "")).split())
-            default = field.get("default")
-            shown = "" if inner or default in (None, [], {}) else f"`{json.dumps(default)}`"
-            shown = re.sub(r'^`"([\w|-]+)"`$', r"`\1`", shown).replace("|", r"\|")
-            if inner and inner[1] not in anchors:
-                place = f"{path}.{name}".strip(".") + (".NAME" if "additionalProperties" in field else "")
+            shared = re.search(r'"#/\$defs/([^"]+)"', json.dumps(field))
+            inner = schema["$defs"][shared[1]] if shared else field
+            meaning = " ".join(field.get("description", inner.get("description", "")).split())
+            default, values = field.get("default"), ""
+            if "properties" in inner:
+                key = shared[1] if shared else name
+                place = f"{path}.{name}".strip(".") + (".NAME" if name == "dimensions" else "")
                 place = "inputs.NAME" if path == "inputs" else place
-                anchors[inner[1]] = place.replace(".", "").lower()
-                describe(place, nested)
-            values = f"[a section](#{anchors[inner[1]]})" if inner else values_of(field)
-            rows.append(f"| `{name}` | {values} | {shown} | {meaning.replace('|', chr(92) + '|')} |")
+                if key not in anchors:
+                    anchors[key] = place.replace(".", "").lower()
+                    describe(place, inner)
+                default, values = None, f"[a section](#{anchors[key]})"
+            shown = default if isinstance(default, str) else json.dumps(default)
+            cells = (
+                f"`{name}`",
+                values or values_of(field),
+                f"`{shown}`" * (default not in (None, [], {})),
+                meaning,
+            )
+            rows.append(f"| {' | '.join(cell.replace('|', ESCAPED_BAR) for cell in cells)} |")
 
     describe("", schema)
     return NOTICE + SETTINGS + "".join("\n".join(rows) + "\n" for rows in tables)

@@ -29,6 +29,8 @@ class Quantile(swayrec.Method):
 class Popular(swayrec.PreferenceModel):
     '''Attribute values, scaled by the item's rows and by its users, each counted in its own way.'''
 
+    default_method = "film_club:Quantile"
+
     class Settings(swayrec.Section):
         power: float = 1
 
@@ -104,7 +106,7 @@ def test_the_contract_catches_a_false_claim():
     suite = type("Suite", (Contract,), {"preferences": {"model": "film_club:FalselyAdditive"}})
     suite.setup_class()
     with pytest.raises(AssertionError, match="really additive"):
-        suite().test_an_update_gives_the_scores_of_a_fit()
+        suite().test_fitting_again_gives_the_same_scores()
     suite.teardown_class()
 
 
@@ -117,6 +119,8 @@ def test_settings_reach_the_executors_and_the_stored_ones_hold(config):
     assert model.local().recommend(["ann", "bob"], 1, quantile={"share": 0})["score"][
         0
     ].as_py() == pytest.approx(3 * 4 / 22)
+    by_default = swayrec.load(config | {"recommend": {}})
+    assert by_default.recommend(REQUESTS.set_column(1, "members", [[["bob"]]])).count() == 3
     assert {row.attribute for row in model.preferences.collect()} == {"feature"}
 
 

@@ -1,7 +1,8 @@
 """What swayrec raises. A message says where, what, and how to mend it."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class SwayrecError(Exception):
@@ -35,3 +36,14 @@ class SetupError(SwayrecError):
 def suggest(wrong: object, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(wrong).lower(), known := list(known), n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
+
+
+@contextlib.contextmanager
+def located(label: str) -> Iterator[None]:
+    """Say which input an InputError is about, unless it says so itself."""
+    try:
+        yield
+    except InputError as error:
+        if not str(error).startswith("inputs."):
+            error.args = (f"{label}: {error}",)
+        raise

@@ -5,13 +5,12 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
-from types import ModuleType
 from typing import Any
 
 from swayrec.errors import SettingsError, suggest
 
 # The plug-ins that are single files. They are not installed on the executors, so they travel with each job.
-LOOSE_MODULES: set[ModuleType] = set()
+LOOSE_MODULES: set[str] = set()
 
 
 class Loaded(str):
@@ -53,18 +52,21 @@ class Registry:
             raise SettingsError(f"{target} is not a subclass of swayrec.{self.base.partition(':')[2]}.")
         if missing := getattr(found, "__abstractmethods__", ()):
             raise SettingsError(f"{target} must define {', '.join(missing)}.")
-        module = sys.modules[found.__module__]
-        if not module.__package__ and module.__name__ != "__main__":
-            LOOSE_MODULES.add(module)
+        if not sys.modules[found.__module__].__package__:
+            LOOSE_MODULES.add(found.__module__)
         return found
 
+    def loaded(self, name: str) -> Loaded:
+        named = Loaded(name)
+        named.target = self.load(name)
+        return named
+
     def validate(self, name: str) -> Loaded:
-        loaded = Loaded(name)
+        """As `loaded`, with the error that Pydantic puts under the setting's name."""
         try:
-            loaded.target = self.load(name)
+            return self.loaded(name)
         except SettingsError as error:
             raise ValueError(str(error)) from None
-        return loaded
 
 
 MODELS = Registry(

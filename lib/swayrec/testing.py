@@ -96,13 +96,19 @@ class Contract:
         )
         assert len(after) == len(more), "a new item is not listed"
 
-    def test_an_update_gives_the_scores_of_a_fit(self) -> None:
-        _, local, _, items, config, _ = self._fitted
-        updated, fitted = (
-            each.recommend([1], len(items), method="avg")
-            for each in (local, api.fit(config, items=items).local())
+    def test_fitting_again_gives_the_same_scores(self) -> None:
+        """An additive model's update must also give those of a fit."""
+        model, local, _, items, config, _ = self._fitted
+        first = (
+            local if model.settings.preferences.model_class.additive else api.fit(config, items=items).local()
         )
-        _assert_same_scores(updated, fitted, "update differs from fit: is the model really additive?")
+        one, other = (
+            each.recommend([1], len(items), method="avg")
+            for each in (first, api.fit(config, items=items).local())
+        )
+        _assert_same_scores(
+            one, other, "a new fit differs: is the model seeded, and if so marked, really additive?"
+        )
 
 
 def _assert_same_scores(one: pa.Table, other: pa.Table, message: str) -> None:

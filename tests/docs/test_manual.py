@@ -55,6 +55,8 @@ def test_the_examples_run_and_print_what_the_page_says(spark, page, tmp_path, mo
         for command, *arguments in (
             shlex.split(line, True) for line in code.splitlines() if language == "sh"
         ):
+            if command == "python3":  # the README's install and test commands, which .ci/run runs
+                continue
             if command == "swayrec":
                 cli.task(arguments)
             else:

@@ -11,6 +11,7 @@ from swayrec.models.camf.settings import CamfSettings
 from swayrec.models.camf.trained import RatingRows, average
 from swayrec.models.camf.training import MAX_RATINGS, check_size, train
 from swayrec.simulate.ratings import CATEGORIES, DIMENSIONS, Ratings
+from tests.simulate.truth import true_category_effects, true_item_effects
 
 CONDITIONS = [value for values in DIMENSIONS.values() for value in values]
 PLAIN = {"attribute_effects": False, "user_effects": False, "shrink_item_means": False}
@@ -117,10 +118,10 @@ def test_south_tyrol_beats_the_item_mean_and_is_no_worse_than_without_context(re
 def test_planted_effects_are_recovered(planted):
     source, _, values, model = planted
     truth = np.zeros(model.item_effects.shape)
-    for row in truth.true_category_effects(source).to_pylist():
+    for row in true_category_effects(source).to_pylist():
         in_category = values.toarray()[:, CATEGORIES.index(row["category"])] > 0
         truth[in_category, CONDITIONS.index(row["condition"])] += row["effect"]
-    for row in truth.true_item_effects(source).to_pylist():
+    for row in true_item_effects(source).to_pylist():
         truth[row["item_id"], CONDITIONS.index(row["condition"])] += row["effect"]
     effects = model.item_terms(values)[1]
     assert np.corrcoef(effects.ravel(), truth.ravel())[0, 1] > 0.95

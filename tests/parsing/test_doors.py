@@ -2,6 +2,7 @@
 
 import csv
 import re
+import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -17,7 +18,7 @@ from swayrec.parsing.cells import as_ids, as_lists
 from swayrec.parsing.times import as_times
 from tests.spark.inputs.conftest import inputs, read  # noqa: F401
 
-USERS, ITEMS = ["1", "2", "3", "ann", "padded "], ["10", "11", "12", "O'Neil, Jr", "[REC]"]
+USERS, ITEMS = ["1", "2", "3", "ann", "padded "], ["10", "11", "12", "O'Neil, Jr", "[REC]", "Face|Off"]
 NIGHT = datetime(2013, 2, 16, 20, 30, tzinfo=UTC)
 SECONDS = int(NIGHT.timestamp())
 
@@ -226,7 +227,8 @@ def test_a_group_however_it_is_written(local, members):
 
 def test_what_is_excluded_is_not_served(local):
     served = local.recommend("ann", 5, exclude=str(["10", "O'Neil, Jr"]))["item_id"].to_pylist()
-    assert sorted(served) == ["11", "12", "[REC]"]
+    assert sorted(served) == ["11", "12", "Face|Off", "[REC]"]
+    assert "Face|Off" not in local.recommend("ann", 9, exclude="Face|Off")["item_id"].to_pylist()
     assert local.recommend("ann", candidates="[REC]")["item_id"].to_pylist() == ["[REC]"]
 
 
@@ -293,7 +295,16 @@ WRITTEN_TIMES = {
     ],
     "dd/MM/yyyy[ HH:mm]": ["16/02/2013 20:30", "16/02/2013", "31/02/2013", "soon"],
     "M/d/yy h:mm:ss.SSS a XXX": ["2/16/13 8:30:01.250 PM +02:00", "2/16/13 12:00:00.000 AM Z"],
-    "d MMM yyyy 'at' H:mm VV": ["6 Feb 2013 at 8:30 America/New_York"],
+    "d MMM yyyy 'at' H:mm VV": [
+        "6 Feb 2013 at 8:30 America/New_York",
+        "27 Oct 2013 at 2:30 Europe/Rome",
+        "31 Mar 2013 at 2:30 Europe/Rome",
+        "6 Feb 2013 at 8:30 +01:00",
+        "6 Feb 2013 at 8:30 No/Where",
+    ],
+    "d MMMM yyyy H:mm:ss.SSSSSSSSS X": ["6 February 2013 8:30:00.123456789 +01"],
+    "d/M/yyyy H:mm O": ["6/2/2013 8:30 GMT+1"],
+    "d/M/yyyy H:mm z": ["6/2/2013 8:30 PST", "6/7/2013 8:30 CEST", "6/7/2013 8:30 EDT", "6/7/2013 8:30 UTC"],
     "yyyyMMdd": ["20130216"],
     "spreadsheet_days": ["41306.8541666667", "1e99"],
     "epoch_millis": ["86400000000", "2013-02-16"],
@@ -335,3 +346,35 @@ def test_the_logs_read_lists_by_the_same_rules(inputs, cells):  # noqa: F811
     ]
     theirs = read(inputs(frames={"group_choices": log}).get("group_choices"), "members")
     assert [(members,) if members else "no members" for members in ours] == theirs
+
+
+def test_a_files_time_format_touches_neither_dates_nor_a_calls_arguments(config, local):
+    def with_format(time_format):
+        return swayrec.load(config | {"inputs": {"requests": {"time_format": time_format}}}).local()
+
+    dated = {"request_id": [1], "members": ["ann"], "time": [date(2013, 2, 3)]}
+    assert with_format("yyyy-dd-MM").recommend_batch(dated) == local.recommend_batch(dated)
+    asked = {"time": SECONDS, "context": {"mood": 1}}
+    assert with_format("epoch_millis").recommend("ann", **asked) == local.recommend("ann", **asked)
+
+
+def test_rarer_types(local, model):
+    key = uuid.UUID(int=2**127)
+    assert local.recommend(np.array(3), time=np.datetime64("2013-02-16")) == local.recommend(
+        3, time="2013-02-16"
+    )
+    assert local.recommend(key)["basis"][0].as_py() == "popularity"
+    for ids, expected in (
+        (pa.array([key.bytes], pa.uuid()), str(key)),
+        (pa.array([b"\xff"], pa.binary(1)), "FF"),
+    ):
+        assert local.recommend_batch({"request_id": ids, "members": [1]})["request_id"][0].as_py() == expected
+    periods = pd.DataFrame({"request_id": 1, "members": 1, "time": pd.period_range("2013-02-16", periods=1)})
+    with pytest.raises(swayrec.InputError, match="not plain values"):
+        local.recommend_batch(periods)
+    for call in (
+        lambda: model.local([[1]]),
+        lambda: local.recommend_batch({"request_id": [1, 2], "members": [1]}),
+    ):
+        with pytest.raises(swayrec.InputError):
+            call()

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import swayrec
-from swayrec.ranking import scan
+from swayrec.serving.one_request import OneRequest
 from tests.benchmarks.watching import bytes_read, spy_on
 from tests.simulate.music import Library
 
@@ -41,10 +41,10 @@ def test_a_lone_group_gets_what_a_batch_gets(local, method, k, excludes):
     batch = local.recommend_batch(
         {"request_id": range(62), "members": groups, "exclude": [exclude] * 62}, k, **options
     )
-    with spy_on(scan, "scan_each") as unproven:
+    with spy_on(OneRequest, "recommend") as answers:
         alone = pa.concat_tables(local.recommend(group, k, exclude=exclude, **options) for group in groups)
     assert alone == batch.select(["rank", "item_id", "score", "basis"])
-    served = sum(len(left) == 0 for left in unproven)
+    served = sum(answer is not None for answer in answers)
     assert served == 0 if method == "popularity" else served > 50
 
 

@@ -166,9 +166,7 @@ class Contexts:
         for position, (name, dimension) in enumerate(zip(self.names, self.dimensions, strict=True)):
             if f"context_{position}" in rows.column_names:
                 column = rows[f"context_{position}"]
-                cells = distinct(flatten(column)[1] if pa.types.is_list(column.type) else column)[
-                    0
-                ].to_pylist()
+                cells = distinct(flatten(column)[1] if dimension.per_item else column)[0].to_pylist()
                 found[name] = [
                     raw for raw in cells if spell(dimension, raw) and not self.digit(position, raw)
                 ]

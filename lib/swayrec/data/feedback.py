@@ -100,11 +100,7 @@ def _on_the_scale(rows_by_weight: Mapping[float, int]) -> Counter[float]:
     highest, negative = max(rows, default=0), [step for step in rows if step < 0]
     if len(negative) == 1 and highest > 2 * -negative[0]:
         del rows[negative[0]]
-    if (
-        highest >= 5
-        and min(rows) == 0
-        and rows[1]
-        and rows[0] > max(rows.total() / 10, 3 * (rows[1] + rows[2]))
-    ):
+    is_crowded = rows[0] > max(rows.total() / 10, 3 * (rows[1] + rows[2]))
+    if highest >= 5 and min(rows) == 0 and rows[1] and is_crowded:
         del rows[0]
     return rows

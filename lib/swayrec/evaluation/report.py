@@ -44,13 +44,9 @@ def slice_grid(findings: Findings, k: int, feedback: str) -> list[tuple[str, lis
     kind = findings.kinds[0]
     order = [*findings.standings(kind)]
     by_slice = _grouped(findings.rows("metrics", groups=kind, k=k, feedback=feedback), "slice", "value")
-    return [
-        (
-            ALL if name == ALL else f"{name}: {value}",
-            sorted(rows, key=lambda row: order.index(findings.name(row))),
-        )
-        for (name, value), rows in list(by_slice.items())[:MOST_SLICES]
-    ]
+    for rows in by_slice.values():
+        rows.sort(key=lambda row: order.index(findings.name(row)))
+    return [(ALL if key[0] == ALL else ": ".join(key), rows) for key, rows in by_slice.items()][:MOST_SLICES]
 
 
 def _fixed(value: float | None, digits: int = 3) -> str:

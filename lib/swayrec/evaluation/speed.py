@@ -17,15 +17,12 @@ SPEED_SCHEMA = pa.schema(
     {
         "method": pa.string(),
         "k": pa.int64(),
-        "depth": pa.int64(),  # 0 is the scan
+        "depth": pa.int64(),
         "depth_setting": pa.string(),
-        "items": pa.int64(),
-        "timed_groups": pa.int64(),
-        "items_processed": pa.float64(),
-        "microseconds": pa.float64(),
-        "share_by_lists": pa.float64(),
-        "bytes": pa.int64(),
-    }
+    }  # depth 0 scans
+    | dict.fromkeys(["items", "timed_groups"], pa.int64())
+    | dict.fromkeys(["items_processed", "microseconds", "share_by_lists"], pa.float64())
+    | {"bytes": pa.int64()}
 )
 _REPEATS = 3
 

@@ -56,16 +56,11 @@ class Sums:
         return Sums(moments, by_row.mT @ by_row, by_group.mT @ by_group, shown, Counter(first.counts))
 
     def __add__(self, other: "Sums") -> "Sums":
-        return Sums(
-            {
-                cell: np.add(self.moments.get(cell, 0), other.moments.get(cell, 0))
-                for cell in self.moments | other.moments
-            },
-            self.both_hit + other.both_hit,
-            self.group_products + other.group_products,
-            [ours | theirs for ours, theirs in zip(self.shown, other.shown, strict=True)],
-            self.counts + other.counts,
-        )
+        cells = self.moments | other.moments
+        moments = {cell: np.add(self.moments.get(cell, 0), other.moments.get(cell, 0)) for cell in cells}
+        shown = [ours | theirs for ours, theirs in zip(self.shown, other.shown, strict=True)]
+        products = self.both_hit + other.both_hit, self.group_products + other.group_products
+        return Sums(moments, *products, shown, self.counts + other.counts)
 
     def rows_in(self, cell: Cell) -> int:
         return int(self.moments[cell][ROWS].flat[0]) if cell in self.moments else 0

@@ -18,7 +18,7 @@ def metrics_table(
     confidence: float,
     disliked: Mapping[str, Sums] | None = None,
 ) -> pa.Table:
-    """A row for each kind of group, slice, which and k. `items` has each model's number of items.
+    """A row for each kind of group, slice, recommender and k. `items` has each model's number of items.
 
     `disliked` has the sums over the test dislikes, for the kinds that have any.
     """
@@ -85,7 +85,7 @@ def comparisons_table(by_kind: Mapping[str, Sums], comparison: Comparison, confi
 
 
 def _adjusted(p_values: np.ndarray, both_hit: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Contenders that hit exactly the same rows give the same tests, and so count as one."""
+    """Recommenders that hit exactly the same rows give the same tests, and so count as one."""
     hits = both_hit.diagonal()
     twin = ((both_hit == hits) & (both_hit == hits[:, None])).argmax(axis=1)
     distinct = (twin[one] == one) & (twin[other] == other)

@@ -72,12 +72,8 @@ def try_depths(catalogue: Catalogue, sample: Profiles, listed: Array) -> tuple[A
     lengths = np.diff(best.starts)
     lengths = np.where(lengths < DEPTHS[-1], lengths, len(catalogue.distinct[0]))
     members, requests = np.arange(len(rows)), np.arange(_SAMPLE_GROUPS)
-    groups = Groups(
-        np.arange(0, len(rows) + 1, _GROUP_SIZE),
-        members,
-        np.full(len(rows), 1 / _GROUP_SIZE),
-        Sparse.of(vectors),
-    )
+    starts, weights = np.arange(0, len(rows) + 1, _GROUP_SIZE), np.full(len(rows), 1 / _GROUP_SIZE)
+    groups = Groups(starts, members, weights, Sparse.of(vectors))
     plan, costs = Plan(settings.recommend.k, METHODS.load(settings.recommend.method)()), []
     if plan.method.monotone is None or ranker.mixes(plan.method):
         return lengths, DEPTHS.astype(float)

@@ -7,6 +7,7 @@ from swayrec.data.habits import Returns
 
 _SAME_SITTING = 2 * 86_400e6  # a film resumed the next evening is not watched again
 _MOST_FOR_ONE_USER = 200
+_OF_USER, _OF_GROUP = ["user", "item"], ["user", "item", "group"]
 
 
 def count_returns(records: pd.DataFrame) -> dict[str, Returns]:
@@ -16,24 +17,12 @@ def count_returns(records: pd.DataFrame) -> dict[str, Returns]:
     is too light), and repeats: how often the item was chosen again, where a weight says so.
     """
     records = records.sort_values(["user", "item", "time", "size", "group"], ignore_index=True)
-    is_solo, span = records["group"] == 0, records["time"].max() - records["time"].min()
-    pair, own = ["user", "item"], ["user", "item", "group"]
-    is_groups_first = ~records.duplicated(own)
-    if span > 3 * _SAME_SITTING and records["time"].count() >= 0.9 * len(records):
-        again, groups_again = (
-            records["time"] - records.groupby(keys)["time"].transform("min") > _SAME_SITTING
-            for keys in (pair, own)
-        )
+    is_solo, is_groups_first = records["group"] == 0, ~records.duplicated(_OF_GROUP)
+    span, timed = records["time"].max() - records["time"].min(), records["time"].count()
+    if span > 3 * _SAME_SITTING and timed >= 0.9 * len(records):
+        again, groups_again = _is_later(records, _OF_USER), _is_later(records, _OF_GROUP)
     else:
-        records = records.assign(solo=is_solo)
-        solo_rows = records.groupby(pair)["solo"].transform("sum")
-        place = records.groupby([*pair, "solo"]).cumcount()
-        # Some logs write each group choice into its members' own rows too.
-        are_copies = (solo_rows[~is_solo] > 0).mean() > 0.9
-        met_alone = (
-            solo_rows > records.groupby(pair)["user"].transform("size") / 2 if are_copies else solo_rows > 0
-        )
-        again, groups_again = (place > 0) | (met_alone & ~is_solo), ~is_groups_first
+        again, groups_again = _is_repeat(records.assign(solo=is_solo)), ~is_groups_first
     # A row that continues a sitting is neither a return nor a new choice. A member's copy of a choice is a new one.
     is_choice, part = records["counts"] & (is_groups_first | again), 1 / records["size"]
     in_group, has_past = is_choice & ~is_solo, records.groupby("user")["item"].transform("size") > 1
@@ -63,3 +52,18 @@ def count_returns(records: pd.DataFrame) -> dict[str, Returns]:
             share * (groups_again + repeats), every, first_of(in_group, ["user", "group"]) * part
         ),
     }
+
+
+def _is_later(records: pd.DataFrame, keys: list[str]) -> pd.Series:
+    """Whether each record comes after the first sitting with its `keys`."""
+    return records["time"] - records.groupby(keys)["time"].transform("min") > _SAME_SITTING
+
+
+def _is_repeat(records: pd.DataFrame) -> pd.Series:
+    """Without times: whether the user has another record of the item that is taken to come first."""
+    by_item, in_group = records.groupby(_OF_USER)["solo"], ~records["solo"]
+    solo_rows = by_item.transform("sum")
+    # Some logs write each group choice into its members' own rows too.
+    are_copies = (solo_rows[in_group] > 0).mean() > 0.9
+    met_alone = solo_rows > (by_item.transform("size") / 2 if are_copies else 0)
+    return (records.groupby([*_OF_USER, "solo"]).cumcount() > 0) | (met_alone & in_group)

@@ -12,18 +12,8 @@ from swayrec.arrays.kernels import Array
 from swayrec.learning.buckets import row_fields
 from swayrec.learning.shared_model import SharedModel
 
-_FIELDS = [
-    ("user", "i4"),
-    ("item", "i4"),
-    ("context", "i8"),
-    ("weight", "f4"),
-    ("liking", "f2"),
-    ("time", "i8"),
-    ("group_key", "i4"),
-    ("row", "i4"),
-    ("size", "i2"),
-    ("in_group", "?"),
-]
+_FIELDS = [("user", "i4"), ("item", "i4"), ("context", "i8"), ("weight", "f4"), ("liking", "f2")]
+_FIELDS += [("time", "i8"), ("group_key", "i4"), ("row", "i4"), ("size", "i2"), ("in_group", "?")]
 
 
 class Sample(NamedTuple):

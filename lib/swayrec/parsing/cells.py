@@ -1,4 +1,4 @@
-"""Ids, labels and lists of them. `spark/inputs/cells` reads the logs by these same patterns, in Spark's SQL."""
+"""Ids, labels and lists of them. `spark/inputs/cells` reads the logs' cells likewise, in Spark's SQL."""
 
 import ast
 import contextlib
@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 
 from swayrec.arrays.arrow import Codes, flatten, nest, texts
 from swayrec.arrays.kernels import Array
+from swayrec.errors import InputError
+from swayrec.parsing.tables import is_plain
 
 POINT_ZERO = r"^(0|-?[1-9]\d*)\.0$"  # how pandas writes a whole number in a column that has gaps
 ROUNDED = r"^\d[.,]\d+[eE]\+\d\d$"  # a long id as a spreadsheet saves it, 1.23457E+18, stands for many
@@ -25,6 +27,8 @@ _WRITTEN_LIST = re.compile(rf"\[\s*+(?:(?:{_VALUE})(?:\s*+,\s*+|\s++|(?=\])))*+\
 
 def as_ids(cells: pa.Array) -> pa.Array:
     """Integers or text. Null for an empty cell, and for a number that is not an exact whole one."""
+    if not is_plain(cells.type):
+        raise InputError(f"an id is a number or text, not {cells.type}.")
     if pa.types.is_integer(cells.type):
         return cells
     return _whole(cells) if _is_fractional(cells.type) else as_labels(cells)
@@ -52,7 +56,7 @@ def as_lists(cells: pa.Array, separator: str) -> pa.Array:
         return cells
     if not pa.types.is_string(cells.type):
         return nest(np.arange(len(cells) + 1), cells, cells.is_null(nan_is_null=True))
-    cells = pc.utf8_trim(cells, " ")
+    cells = pc.ascii_trim_whitespace(cells)
     lists = pc.split_pattern(pc.if_else(pc.equal(cells, ""), None, cells), separator)
     if pc.any(bracketed := pc.starts_with(cells, "[")).as_py():
         lists = pc.coalesce(

@@ -1,7 +1,6 @@
 """Requests that are given on the driver. Where a job would set a bad row aside, these are refused."""
 
-import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from swayrec.arrays.arrow import Codes, Column, combine_chunks, texts
-from swayrec.errors import InputError, suggest
+from swayrec.errors import InputError, located, suggest
 from swayrec.parsing import requests
 from swayrec.parsing.cells import as_ids, look_up
 from swayrec.parsing.column_names import Columns, dimensions_in, mapping_for, matches
@@ -19,8 +18,11 @@ from swayrec.parsing.tables import as_table, plain
 
 def parse_table(given: Any, parser: requests.RequestParser, groups: pa.Table | None) -> pa.Table:
     """`given` is anything that `as_table` takes. `groups` has group_id and members."""
-    with _located():
-        table = as_table(given)
+    with located("requests"):
+        try:
+            table = as_table(given)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"not a table, nor a dict of columns of one length: {error}") from None
         names, context = table.column_names, parser.context
         columns = Columns(
             names,
@@ -50,7 +52,7 @@ def parse_one(
     arguments: Mapping[str, Any], context: Mapping[str, Any], parser: requests.RequestParser
 ) -> pa.Table:
     """From the `arguments` of one call, by the names of the columns, and a value for some dimensions."""
-    with _located():
+    with located("requests"):
         given = {"request_id": 0} | {name: value for name, value in arguments.items() if value is not None}
         names = [*parser.context.dimensions]
         for name, value in context.items():
@@ -79,6 +81,8 @@ def _cell(name: str, value: Any) -> pa.Array:
         raise InputError(f"{name}: got a dict, whose values would be lost. Pass a list of ids.")
     if isinstance(value, pa.Array | pa.ChunkedArray):
         value = value.to_pylist()
+    elif isinstance(value, np.generic | np.ndarray):
+        value = (value.astype("M8[us]") if value.dtype.kind == "M" else value).tolist()
     elif isinstance(value, Iterable) and not isinstance(value, str | bytes):
         value = [each.item() if isinstance(each, np.generic) else each for each in value]
     try:
@@ -94,18 +98,9 @@ def _parse(cells: Mapping[str, Column], parser: requests.RequestParser) -> pa.Ta
     if problems:
         each = requests.first_problems(problems, len(parsed))
         row = pc.index(each.is_valid(), True).as_py()
-        example = {
-            name: column[row].as_py() for name, column in cells.items() if name != requests.GROUP_MEMBERS
-        }
+        names = {f"context_{at}": name for at, name in enumerate(parser.context.dimensions)}
+        example = {names.get(name, name): column[row].as_py() for name, column in cells.items()}
         raise InputError(
             f"{each[row]}, in {str(example)[:300]}\n{requests.remedies().get(each[row].as_py(), '')}".rstrip()
         )
     return parsed
-
-
-@contextlib.contextmanager
-def _located() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"requests: {error}") from None

@@ -14,6 +14,7 @@ from swayrec.arrays.sparse import starts_of
 from swayrec.errors import InputError
 from swayrec.parsing.cells import ROUNDED, as_ids, as_labels, as_lists
 from swayrec.parsing.column_names import Columns
+from swayrec.parsing.tables import is_plain
 from swayrec.parsing.times import TIME_REMEDIES, as_times, micros
 from swayrec.settings import Settings
 from swayrec.settings.context import Context
@@ -60,9 +61,9 @@ class RequestParser:
     default_time: int | None
 
     @staticmethod
-    def of(settings: Settings, options: Recommend) -> "RequestParser":
+    def of(settings: Settings, options: Recommend, source: Source | None = None) -> "RequestParser":
         time = None if options.time is None else micros(options.time, settings.context.timezone)
-        return RequestParser(settings.context, settings.inputs.requests or Source(), time)
+        return RequestParser(settings.context, source or settings.inputs.requests or Source(), time)
 
     def parse(self, cells: Mapping[str, Column]) -> tuple[pa.Table, Problems]:
         """From the cells of `request_columns`, and any GROUP_MEMBERS.
@@ -94,9 +95,10 @@ class RequestParser:
         if name.startswith("context_"):
             name, dimension = [*self.context.dimensions.items()][int(name.removeprefix("context_"))]
             may_be_list = dimension.per_item
-        if pa.types.is_nested(kind.value_type if may_be_list and pa.types.is_list(kind) else kind):
-            wanted = "lists of plain values" if may_be_list else "plain values"
-            raise InputError(f"`{name}` holds {kind}, not {wanted}. Convert it, or map another column.")
+        if not is_plain(kind.value_type if may_be_list and pa.types.is_list(kind) else kind):
+            raise InputError(
+                f"`{name}` holds {kind}, not {'lists of ' * may_be_list}plain values. Convert it."
+            )
         if self.source.null_values and pa.types.is_string(kind):
             return pc.if_else(pc.is_in(cells, pa.array(self.source.null_values)), None, cells)
         return cells
@@ -112,7 +114,7 @@ class RequestParser:
         problems[limits.too_long(name)[0]] = np.diff(starts) > (
             limits.GROUP_SIZE if name == "members" else limits.LIST_CELL
         )
-        return nest(starts, ids, lists.is_null())
+        return lists if ids is values and not ids.null_count else nest(starts, ids, lists.is_null())
 
     def _times(self, cells: Mapping[str, pa.Array], problems: Problems) -> dict[str, pa.Array]:
         read = {}
@@ -179,4 +181,4 @@ def _members(
     problems["no members"] = np.diff(starts) == 0
     if known is not None and group_ids is not None:
         problems["no members"] &= numbers(group_ids.is_null())
-    return nest(starts, ids)
+    return nest(starts, ids) if members.null_count else members

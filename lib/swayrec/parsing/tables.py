@@ -34,6 +34,8 @@ def as_table(frame: Any) -> pa.Table:
 
 
 def plain(column: pa.Array) -> pa.Array:
+    if column.type == pa.uuid():
+        return pa.array([each and str(each) for each in column.to_pylist()], pa.string())
     return column if (kind := _plain(column.type)) == column.type else column.cast(kind, safe=False)
 
 
@@ -45,6 +47,8 @@ def _plain(kind: pa.DataType) -> pa.DataType:
         return pa.list_(_plain(kind.value_type))
     if pa.types.is_timestamp(kind):
         return pa.timestamp("us", kind.tz and "UTC")
+    if pa.types.is_fixed_size_binary(kind) or kind == pa.large_binary():
+        return pa.binary()
     if kind == pa.float16():
         return pa.float32()
     if pa.types.is_duration(kind):
@@ -52,3 +56,7 @@ def _plain(kind: pa.DataType) -> pa.DataType:
     if kind in (pa.null(), pa.uint64(), pa.large_string(), pa.string_view()) or pa.types.is_time(kind):
         return pa.string()
     return pa.int64() if pa.types.is_unsigned_integer(kind) else kind
+
+
+def is_plain(kind: pa.DataType) -> bool:
+    return not pa.types.is_nested(kind) and not isinstance(kind, pa.BaseExtensionType)

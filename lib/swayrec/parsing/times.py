@@ -4,21 +4,21 @@ A local time that daylight saving repeats is the earlier one; one that it skips 
 """
 
 import contextlib
-import functools
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from swayrec.arrays.arrow import distinct, numbers, texts
 from swayrec.arrays.kernels import Array
 from swayrec.parsing.cells import as_labels
+from swayrec.parsing.time_patterns import read_by_pattern
 from swayrec.settings.inputs import TIME_UNITS
+from swayrec.settings.recommend import read_moment
 
 DATE = r"^\d{4}[-/]\d\d?[-/]\d\d?"
 CLOCK = r"[T ]\d\d?:\d\d(:\d\d(\.\d+)?)?"
@@ -42,11 +42,7 @@ TIME_REMEDIES = {
 }
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_ISO = re.compile(rf"{DATE}(?:{CLOCK}(?:{OFFSET})?)?$|[\dW-]+T")
-# A pattern's fields as strptime's, by their letter and length or by their letter alone.
-_FIELDS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "y": "%Y", "M": "%m", "d": "%d", "H": "%H", "h": "%I"}
-_FIELDS |= {"m": "%M", "s": "%S", "S": "%f", "a": "%p", "O": "GMT%z", "z": "%Z", "V": "%Z"}
-_FIELDS |= dict.fromkeys("XxZ", "%z")
+_ISO = re.compile(rf"{DATE}(?:{CLOCK}(?:{OFFSET})?)?$|\d{4}[\dW-]+[T ]\d")
 
 
 def micros(moment: datetime | str, timezone: str) -> int:
@@ -62,11 +58,9 @@ def as_times(cells: pa.Array, timezone: str, time_format: str | None) -> tuple[p
     """The times, null where a cell is empty or wrong; and for each problem that occurs, which cells have it."""
     if pa.types.is_timestamp(cells.type) and cells.type.tz:
         return cells.cast(pa.timestamp("us", "UTC"), safe=False).cast(pa.int64()), {}
-    if pa.types.is_timestamp(
-        cells.type
-    ):  # clocks change on the minute, so only distinct minutes are looked up
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         local = cells.cast(pa.timestamp("us"), safe=False)
-        minutes = pc.floor_temporal(local, unit="minute")
+        minutes = pc.floor_temporal(local, unit="minute")  # clocks change on the minute
         return pc.add(
             as_times(texts(minutes), timezone, None)[0], pc.subtract(local, minutes).cast(pa.int64())
         ), {}
@@ -95,16 +89,11 @@ def _from_text(
     """The time; or as a float, a number whose unit is yet to be found; or a problem. None for an empty cell."""
     if text.upper() in EMPTY_TIMES:
         return None
-    for layout in _layouts(time_format) if is_pattern else ():
-        with contextlib.suppress(ValueError, KeyError):
-            moment = (
-                pd.to_datetime(text, format=layout) if "%Z" in layout else datetime.strptime(text, layout)
-            )
+    with contextlib.suppress(ValueError, KeyError, OSError):  # such as 30 February, or an unknown zone
+        if time_format and is_pattern and (moment := read_by_pattern(text, time_format)):
             return micros(moment, timezone)
-    if _ISO.match(text):
-        padded = re.sub(r"(?<![\d.W])(?<!W\d\d-)\d(?!\d)", r"0\g<0>", text.replace("/", "-"))
-        with contextlib.suppress(ValueError):
-            return micros(datetime.fromisoformat(re.sub(" ?(UTC|GMT|Z)$", "Z", padded)), timezone)
+        if _ISO.match(text):
+            return micros(read_moment(text), timezone)
     if re.match(NUMBER, text) and not is_pattern:
         return float(text)
     return MISMATCH if time_format else UNCLEAR_ORDER if re.match(DAY_OR_MONTH_FIRST, text) else UNREADABLE
@@ -130,13 +119,3 @@ def _from_numbers(
         MISMATCH if unit else UNREADABLE: ~is_read & ~is_unclear & ~np.isnan(values),
     }
     return as_times(read.cast(pa.timestamp("us")), timezone, None)[0] if is_local else read, problems
-
-
-@functools.cache
-def _layouts(pattern: str) -> list[str]:
-    """A Spark datetime pattern for strptime: with and without each part in square brackets."""
-    if optional := re.search(r"\[([^][]*)\]", pattern):
-        before, after = pattern[: optional.start()], pattern[optional.end() :]
-        return _layouts(before + optional[1] + after) + _layouts(before + after)
-    parts = re.finditer(r"'([^']*)'|([A-Za-z])\2*|.", pattern)
-    return ["".join(_FIELDS.get(part[0]) or _FIELDS.get(part[2]) or part[1] or part[0][0] for part in parts)]

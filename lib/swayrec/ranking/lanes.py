@@ -13,7 +13,7 @@ _FIXED_ONE = 2.0**16
 
 @kernel
 def sweep(distinct: DistinctVectors, values: Array, table: Array, found: Shortlists, wanted: int) -> None:
-    """Fill `found` with about the `wanted` best distinct above its bounds, for `table` [slots × LANES].
+    """Fill `found` with about the `wanted` best vectors above its bounds, for `table` [slots × LANES].
 
     A sample first sets bounds that few will pass. If it errs high a lane comes out short, never wrong.
     """

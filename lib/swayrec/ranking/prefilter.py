@@ -1,11 +1,11 @@
 """Shortlist for a single group, where lanes would stand empty: one SIMD lane for each vector instead.
 
-It serves tag-like distinct, whose values are (at most) a scale of the slot times a scale of the vector. With w
+It serves tag-like vectors, whose values are (at most) a scale of the slot times a scale of the vector. With w
 the profile times the slots' scales, and λ the largest w outside a few dozen leading slots,
 
     score <= vector's scale × (Σ (w - λ) over its leading slots + λ × its length).
 
-The sum needs only one bit for each slot and vector, and few distinct pass the bound. Half of the tiles
+The sum needs only one bit for each slot and vector, and few vectors pass the bound. Half of the tiles
 are not even summed: a vector of n slots scores at most its scale × the sum of the n largest w.
 """
 
@@ -28,7 +28,7 @@ _BARS = (0.7, 0.61, 0.52, 0.35, 0.0)  # as shares of the highest score that any 
 
 
 class Prefilter(NamedTuple):
-    bits: Array  # uint64 [slots × words]: which distinct hold each slot
+    bits: Array  # uint64 [slots × words]: which vectors hold each slot
     slot_scales: Array  # float32 [slots]
     extremes: (
         Array  # float32 [words + tiles, 2]: the largest scale and length in each word, then in each tile
@@ -39,10 +39,8 @@ class Prefilter(NamedTuple):
         """None unless the scales describe the values closely."""
         vector, slots = row_ids(distinct.starts), len(slot_scales)
         room = -(-len(scales) // TILE) * TILE
-        if (
-            room * slots > _MOST_BITS
-            or np.mean(distinct.values / (slot_scales[distinct.slots] * scales[vector])) < 0.95
-        ):
+        tightness = np.mean(distinct.values / (slot_scales[distinct.slots] * scales[vector]))
+        if room * slots > _MOST_BITS or tightness < 0.95:
             return None
         bits = aligned_zeros(slots * room // LANES, np.zeros(0, np.uint64))
         _set_bits(bits, distinct.slots.astype(np.int64) * room + vector)
@@ -91,7 +89,7 @@ def shortlist_one(
     ceilings, is_summed = _tile_ceilings(prefilter, words, best, rest), np.zeros(tiles, np.bool_)
     sums, unscored = np.empty(words * LANES, np.uint8), np.empty(words, np.uint64)
     highest, found.counts[lane] = ceilings.max(), 0
-    # The distinct with the highest bounds go first, so that the others meet a bar that is nearly final.
+    # The vectors with the highest bounds go first, so that the others meet a bar that is nearly final.
     for share in _BARS:
         for tile in range(tiles):
             bar = max(share * highest, found.bounds[lane])

@@ -18,10 +18,10 @@ from swayrec.ranking.scoring import Groups, Space, mix, score, unmix
 from swayrec.ranking.shortlists import Shortlists, roughly_sorted
 from swayrec.ranking.simd import LANES, aligned_zeros
 
-_FEW_REQUESTS, _LONGEST_PREFILTERED = 16, 256
+_FEW_REQUESTS, LONGEST_PREFILTERED = 16, 256
 
 
-class _Search(NamedTuple):
+class Search(NamedTuple):
     """What stays the same for all requests of a scan."""
 
     space: Space
@@ -45,7 +45,7 @@ class _Workspace(NamedTuple):
     rare_sums: Array  # float64 [items]; empty, like the next three, if no feature is rare
     visited: Array  # int32 [items + 1]
     is_visited: Array  # bool [items]
-    is_shortlisted: Array  # bool [distinct]
+    is_shortlisted: Array  # bool [vectors]
     best: Array  # float64 [k, 3]: sorted, or a heap
     ordered: Array  # int32 [shortlisted]
     exact: Array  # float64 [shortlisted]
@@ -63,11 +63,11 @@ def scan(
 ) -> None:
     """Write the lists of `requests`. Those that ties or filters leave unproven go round again, longer."""
     k, layout, is_first = lists.items.shape[1], index.layout, True
-    length = k + 3 + k // 32 + (k + 16) * (len(filters.choosers.values) + len(filters.excluded.values) > 0)
-    search = _Search(space, layout, groups, filters, positive_only)
+    length = shortlist_length(k, filters)
+    search = Search(space, layout, groups, filters, positive_only)
     while len(requests):
         length = min(length, len(layout.first_item))
-        if is_first and len(requests) <= _FEW_REQUESTS and length <= _LONGEST_PREFILTERED and index.prefilter:
+        if is_first and len(requests) <= _FEW_REQUESTS and length <= LONGEST_PREFILTERED and index.prefilter:
             requests = scan_each(search, index.prefilter, requests, length, lists)
         else:
             work, unproven = _workspace(space, layout, k, length), []
@@ -85,6 +85,10 @@ def scan(
         length, is_first = 4 * length, False
 
 
+def shortlist_length(k: int, filters: Filters) -> int:
+    return k + 3 + k // 32 + (k + 16) * (len(filters.choosers.values) + len(filters.excluded.values) > 0)
+
+
 def scan_cost(index: ScanIndex, requests: int) -> float:
     """Nanoseconds for each of so many requests, roughly."""
     entries = len(index.layout.distinct.slots)
@@ -94,7 +98,7 @@ def scan_cost(index: ScanIndex, requests: int) -> float:
 
 
 @kernel
-def scan_each(search: _Search, prefilter: Prefilter, requests: Array, length: int, lists: Lists) -> Array:
+def scan_each(search: Search, prefilter: Prefilter, requests: Array, length: int, lists: Lists) -> Array:
     """One request at a time, through the prefilter. Returns those that are unproven."""
     space, layout, groups = search.space, search.layout, search.groups
     work, unproven = _workspace(space, layout, lists.items.shape[1], length), np.ones(len(requests), np.bool_)
@@ -150,7 +154,7 @@ def _begin(layout: Layout, groups: Groups, requests: Array, lanes: int, length: 
 
 
 @kernel
-def _finish(search: _Search, requests: Array, lanes: _Round, work: _Workspace, lists: Lists) -> Array:
+def _finish(search: Search, requests: Array, lanes: _Round, work: _Workspace, lists: Lists) -> Array:
     """Score the shortlists exactly and write the lists. Returns the requests that are unproven."""
     space, layout, groups, filters, positive_only = search
     unproven, best = np.zeros(len(requests), np.bool_), work.best
@@ -162,7 +166,7 @@ def _finish(search: _Search, requests: Array, lanes: _Round, work: _Workspace, l
         rest_is_zero = ceiling == 0 and lanes.errors[lane] == 0
         if visits or (rest_is_zero and not positive_only):
             is_heap = is_heap or to_heap(best, size)
-            shortlisted = lanes.found.distinct[lane, : lanes.found.counts[lane] if visits else 0]
+            shortlisted = lanes.found.vectors[lane, : lanes.found.counts[lane] if visits else 0]
             size = _rank_visited(search, request, work, visits, size, shortlisted, ceiling)
         if rest_is_zero and not positive_only:
             size = _fill_with_zeros(space, filters, request, work, size)
@@ -202,9 +206,9 @@ def _visit_holders(layout: Layout, groups: Groups, request: int, work: _Workspac
 
 @kernel
 def _rank_shortlist(
-    search: _Search, request: int, work: _Workspace, found: Shortlists, lane: int
+    search: Search, request: int, work: _Workspace, found: Shortlists, lane: int
 ) -> tuple[int, bool]:
-    """Rank the unvisited items of the shortlisted distinct; returns how many, and whether `best` is a heap.
+    """Rank the unvisited items of the shortlisted vectors; returns how many, and whether `best` is a heap.
 
     They come nearly in order, so an insertion sort is quickest, until many ties make it move too much.
     """
@@ -233,7 +237,7 @@ def _rank_shortlist(
 
 @kernel
 def _rank_visited(
-    search: _Search,
+    search: Search,
     request: int,
     work: _Workspace,
     visits: int,
@@ -241,7 +245,7 @@ def _rank_visited(
     shortlisted: Array,
     ceiling: float,
 ) -> int:
-    """The common features give at most `ceiling`, outside the `shortlisted` distinct."""
+    """The common features give at most `ceiling`, outside the `shortlisted` vectors."""
     space, layout, _, filters, _ = search
     heap, distinct, margin = work.best, layout.distinct, layout.rounding + ROUNDING_ERROR
     for vector in shortlisted:

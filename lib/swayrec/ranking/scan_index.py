@@ -24,7 +24,7 @@ class Layout(NamedTuple):
     slot_of: Array  # int32 [width]; -1 for a rare feature
     feature_of: Array  # int32 [slots]
     distinct: DistinctVectors
-    first_item: Array  # int32 [distinct]
+    first_item: Array  # int32 [vectors]
     next_item: Array  # int32 [items]: the next item with the same vector, or -1
     vector_of: Array  # int32 [items]
     holders: Sparse  # [width, items], rare features only

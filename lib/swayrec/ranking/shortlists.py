@@ -1,4 +1,4 @@
-"""The distinct worth an exact score, with a bound on all the others."""
+"""The vectors worth an exact score, with a bound on all the others."""
 
 from typing import NamedTuple
 
@@ -10,15 +10,15 @@ from swayrec.arrays.kernels import Array, inline_kernel
 class DistinctVectors(NamedTuple):
     """Distinct sparse rows over a few thousand slots, shortest first so that the loops are predictable."""
 
-    starts: Array  # int64 [distinct + 1]
+    starts: Array  # int64 [vectors + 1]
     slots: Array  # uint16
     values: Array  # float32
 
 
 class Shortlists(NamedTuple):
-    """Every vector that is not among `distinct[lane, :counts[lane]]` scored at most `bounds[lane]`."""
+    """Every vector that is not among `vectors[lane, :counts[lane]]` scored at most `bounds[lane]`."""
 
-    distinct: Array  # int32 [lanes, 2 × wanted + 16]
+    vectors: Array  # int32 [lanes, 2 × wanted + 16]
     scores: Array  # float32, likewise
     counts: Array  # int64 [lanes]
     bounds: Array  # float32 [lanes]
@@ -27,7 +27,7 @@ class Shortlists(NamedTuple):
 @inline_kernel
 def offer(found: Shortlists, lane: int, vector: int, value: float, wanted: int) -> None:
     count = found.counts[lane]
-    found.scores[lane, count], found.distinct[lane, count] = value, vector
+    found.scores[lane, count], found.vectors[lane, count] = value, vector
     found.counts[lane] = count + 1
     if count + 1 == 2 * wanted + 16:
         keep_best(found, lane, wanted)
@@ -37,7 +37,7 @@ def offer(found: Shortlists, lane: int, vector: int, value: float, wanted: int) 
 def keep_best(found: Shortlists, lane: int, wanted: int) -> None:
     """Cut a lane to its `wanted` best, and raise its bound to the best of the rest."""
     if found.counts[lane] > wanted:
-        found.bounds[lane] = select(found.scores[lane], found.distinct[lane], found.counts[lane], wanted)
+        found.bounds[lane] = select(found.scores[lane], found.vectors[lane], found.counts[lane], wanted)
         found.counts[lane] = wanted
 
 
@@ -70,7 +70,7 @@ def _move_to_front(scores: Array, labels: Array, low: int, high: int, pivot: flo
 
 @inline_kernel
 def roughly_sorted(found: Shortlists, lane: int, starts: Array, ordered: Array) -> None:
-    """Put a lane's distinct in `ordered`, nearly best first, by a counting sort. `starts` is [4 × count + 2]."""
+    """Put a lane's vectors in `ordered`, nearly best first, by a counting sort. `starts` is [4 × count + 2]."""
     count, scores = found.counts[lane], found.scores[lane]
     low, high = np.inf, -np.inf
     for at in range(count):
@@ -84,5 +84,5 @@ def roughly_sorted(found: Shortlists, lane: int, starts: Array, ordered: Array) 
         starts[bucket + 1] += starts[bucket]
     for at in range(count):
         bucket = int((high - scores[at]) * per_score)
-        ordered[starts[bucket]] = found.distinct[lane, at]
+        ordered[starts[bucket]] = found.vectors[lane, at]
         starts[bucket] += 1

@@ -108,7 +108,7 @@ def add_lanes(_: Any, totals: Any, to: Any, table: Any, row: Any, value: Any) ->
 
 @intrinsic
 def sum_tile(_: Any, bits: Any, rows: Any, weights: Any, tile: Any, sums: Any, count: Any) -> Any:
-    """For the TILE distinct of a tile, add weights[j] wherever the bits from word rows[j] on are set, j < count.
+    """For the TILE vectors of a tile, add weights[j] wherever the bits from word rows[j] on are set, j < count.
 
     `weights` has each uint8 four times in a uint32. The sums stop at 255; the largest is returned.
     """

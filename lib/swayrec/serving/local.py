@@ -12,16 +12,19 @@ from swayrec.data.manifest import Version
 from swayrec.parsing.in_memory import parse_one, parse_table
 from swayrec.parsing.requests import RequestParser
 from swayrec.ranking.eligibility import NO_FILTERS
+from swayrec.serving.one_request import OneRequest
 from swayrec.serving.recommender import Recommender, Strategy
 from swayrec.serving.requests import Requests, excluding_chosen
 from swayrec.serving.rows import constant_columns, list_columns, output_rows
 from swayrec.settings import Settings
+from swayrec.settings.inputs import Source
 from swayrec.settings.loading import override
 
 Id = str | SupportsInt
 Ids = Id | Iterable[Id]
 Moment = datetime | date | str | float
 _CHUNK_REQUESTS, _CHUNK_ROWS = 8192, 2_000_000
+_AS_PYTHON = Source()  # how the requests' file is written says nothing of a call's arguments
 _NO_CONTEXT = np.zeros(1, np.int64)
 
 
@@ -33,7 +36,7 @@ class LocalModel:
     ) -> None:
         self._recommender, self._settings = recommender, settings
         self._version, self._groups = version, groups
-        self._strategies: dict[str, Strategy] = {}
+        self._strategies: dict[str, tuple[Strategy, OneRequest | None]] = {}
 
     def recommend(
         self,
@@ -47,7 +50,7 @@ class LocalModel:
         exclude: Ids | None = None,
         **options: Any,
     ) -> pa.Table:
-        """One group's list. Ids, lists and times are read as the cells of the `requests` input are.
+        """One group's list. Ids, lists and times may be written in any way that a request's cells may.
 
         Args:
             members: The group's user ids, or one id. Those that the model does not know are left out.
@@ -67,13 +70,26 @@ class LocalModel:
             InputError: An argument cannot be read, or the model has `availability` and there is no time.
             SettingsError: An option is unknown or wrong.
         """
-        recommender, strategy = self._recommender, self._prepare(k, options)
+        recommender, (strategy, quick) = self._recommender, self._prepare(k, options, alone=True)
         is_plain = time is until is candidates is exclude is None and not context
         if not is_plain or (request := self._without_parsing(members, strategy)) is None:
-            arguments = {"members": members, "candidates": candidates, "exclude": exclude}
-            parser = RequestParser.of(self._settings, strategy.options)
+            users = recommender.profiles.users
+            items = users if candidates is exclude is None else recommender.catalogue.codes  # slow to make
+            lists = {
+                "members": (members, users),
+                "candidates": (candidates, items),
+                "exclude": (exclude, items),
+            }
+            # Text that the model knows as an id is that id, even if it holds the list separator.
+            arguments = {
+                name: [ids] if isinstance(ids, str) and ids in known.of else ids
+                for name, (ids, known) in lists.items()
+            }
+            parser = RequestParser.of(self._settings, strategy.options, _AS_PYTHON)
             table = parse_one(arguments | {"time": time, "until": until}, context or {}, parser)
             request = recommender.encode(table, strategy)
+        if quick and (listed := quick.recommend(request)):
+            return listed
         columns = list_columns(recommender, recommender.answer(request, strategy))[1]
         return pa.Table.from_arrays([*columns.values()], [*columns])
 
@@ -95,7 +111,7 @@ class LocalModel:
             InputError: A column is missing, a request is bad, or a request_id repeats.
             SettingsError: An option is unknown or wrong.
         """
-        strategy, constants = self._prepare(k, options), constant_columns(batch, self._version)
+        strategy, constants = self._prepare(k, options)[0], constant_columns(batch, self._version)
         table = parse_table(requests, RequestParser.of(self._settings, strategy.options), self._groups)
         step = max(64, min(_CHUNK_REQUESTS, _CHUNK_ROWS // strategy.options.k))
         chunks = (table.slice(start, step) for start in range(0, max(1, table.num_rows), step))
@@ -103,12 +119,16 @@ class LocalModel:
             output_rows(self._recommender, chunk, strategy, constants)[0] for chunk in chunks
         )
 
-    def _prepare(self, k: int | None, options: dict[str, Any]) -> Strategy:
-        if (found := self._strategies.get(key := f"{k!r}{options!r}")) is None:
+    def _prepare(
+        self, k: int | None, options: dict[str, Any], alone: bool = False
+    ) -> tuple[Strategy, OneRequest | None]:
+        if (found := self._strategies.get(key := f"{k!r}{options!r}{alone}")) is None:
             if len(self._strategies) > 256:
                 self._strategies.clear()
-            found = self._strategies[key] = self._recommender.prepare(
-                override(self._settings.recommend, options, k)
+            strategy = self._recommender.prepare(override(self._settings.recommend, options, k))
+            found = self._strategies[key] = (
+                strategy,
+                OneRequest.of(self._recommender, strategy) if alone else None,
             )
         return found
 
@@ -123,5 +143,5 @@ class LocalModel:
         if None in users or not 0 < len(users) <= limits.GROUP_SIZE:
             return None
         starts, found = np.array([0, len(users)]), np.array(users, np.int32)
-        filters = excluding_chosen(NO_FILTERS, strategy.exclusion, starts, ids, found, catalogue, profiles)
-        return Requests(starts, None, found, _NO_CONTEXT, _NO_CONTEXT, filters)
+        request = Requests(starts, ids, found, _NO_CONTEXT, _NO_CONTEXT, NO_FILTERS)
+        return excluding_chosen(request, strategy.exclusion, catalogue, profiles)

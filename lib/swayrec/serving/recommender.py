@@ -143,7 +143,7 @@ class Recommender:
         return model
 
     def shifts(self, requests: Requests, weighed: MemberWeights) -> Sparse | None:
-        """[counted_members members, items]: what the conditions that come with candidates add."""
+        """[counted members, items]: what the conditions that come with candidates add."""
         if requests.item_conditions is None:
             return None
         request, item, condition = requests.item_conditions.T

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from swayrec.arrays.arrow import combine_chunks, distinct, flatten, numbers
+from swayrec.arrays.arrow import combine_chunks, distinct, distinct_integers, flatten, numbers
 from swayrec.arrays.kernels import Array
 from swayrec.arrays.sparse import Ragged, incidence, row_ids, starts_of
 from swayrec.data.group_history import group_contexts
@@ -17,11 +17,12 @@ from swayrec.learning.catalogue import Catalogue
 from swayrec.parsing.cells import look_up
 from swayrec.parsing.requests import UNTIMED
 from swayrec.ranking.eligibility import Filters
+from swayrec.ranking.windows import EVER
 
 
 class Requests(NamedTuple):
     starts: Array  # int64 [requests + 1]
-    members: pa.Array  # ids as given; None will do where nothing is explained
+    members: pa.Array  # ids as given; a list will do where nothing is explained
     users: Array  # int32 [members], among the profiles' users, or -1
     contexts: Array  # int64 [requests]
     complete: Array  # int64 [requests]: the context if it is complete, else the universal one
@@ -39,10 +40,8 @@ def encode(table: pa.Table, catalogue: Catalogue, profiles: Profiles, exclusion:
             untimed = table.filter(table["time"].is_null()) if "time" in table.column_names else table
             raise InputError(f"requests: {UNTIMED.format(untimed['request_id'][0].as_py())}")
         times = numbers(table["time"]) if len(table) else np.zeros(0, np.int64)
-        until = (
-            np.maximum(numbers(table["until"], -(2**62)), times + 1)
-            if "until" in table.column_names
-            else times + 1
+        until = np.maximum(
+            numbers(table["until"], -EVER) if "until" in table.column_names else times, times + 1
         )
         filters = filters._replace(periods=np.column_stack([times, until]))
     conditions = None
@@ -54,24 +53,18 @@ def encode(table: pa.Table, catalogue: Catalogue, profiles: Profiles, exclusion:
         conditions = _item_conditions(table, catalogue)
     if "exclude" in table.column_names:
         filters = filters._replace(excluded=_item_sets(table["exclude"], catalogue))
-    filters = excluding_chosen(filters, exclusion, starts, members, users, catalogue, profiles)
-    return Requests(
+    requests = Requests(
         starts, members, users, contexts, catalogue.shared.contexts.complete(contexts), filters, conditions
     )
+    return excluding_chosen(requests, exclusion, catalogue, profiles)
 
 
 def excluding_chosen(
-    filters: Filters,
-    exclusion: Exclusion,
-    starts: Array,
-    members: pa.Array | list[str],
-    users: Array,
-    catalogue: Catalogue,
-    profiles: Profiles,
-) -> Filters:
-    """`starts`, `members` and `users` are as in `Requests`."""
+    requests: Requests, exclusion: Exclusion, catalogue: Catalogue, profiles: Profiles
+) -> Requests:
+    starts, members, users = requests[:3]
     if not any(exclusion):
-        return filters
+        return requests
     sizes = np.diff(starts)
     by_member = np.repeat(np.where(sizes > 1, exclusion.for_groups is True, exclusion.for_one), sizes)
     rows = np.where(by_member & (users >= 0), profiles.user_starts[users], -1)
@@ -79,7 +72,10 @@ def excluding_chosen(
         contexts = np.repeat(group_contexts(starts, pa.array(members)), sizes)
         rows = np.where(np.repeat(sizes > 1, sizes), profiles.find(users, contexts), rows)
     choosers = Ragged.of(starts_of(rows >= 0)[starts], rows[rows >= 0])
-    return filters._replace(choosers=choosers, chosen=profiles.chosen_sets, chosen_code=catalogue.index_codes)
+    filters = requests.filters._replace(
+        choosers=choosers, chosen=profiles.chosen_sets, chosen_code=catalogue.index_codes
+    )
+    return requests._replace(filters=filters)
 
 
 def excluding_disliked(requests: Requests, catalogue: Catalogue, profiles: Profiles) -> Filters:
@@ -94,11 +90,19 @@ def excluding_disliked(requests: Requests, catalogue: Catalogue, profiles: Profi
 
 
 def distinct_members(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
+    """Each request's members, without those that it names again."""
     starts, members = flatten(column)
-    member = distinct(pc.utf8_trim_whitespace(members) if pa.types.is_string(members.type) else members)[1]
-    first = np.zeros(len(member), bool)
-    first[np.unique(row_ids(starts) * len(member) + member, return_index=True)[1]] = True
-    return starts_of(first)[starts], members.filter(first)
+    member = (
+        distinct(pc.utf8_trim_whitespace(members))[1]
+        if pa.types.is_string(members.type)
+        else distinct_integers(numbers(members))[1]
+    )
+    firsts = np.sort(np.unique(row_ids(starts) * len(member) + member, return_index=True)[1])
+    return (
+        (starts, members)
+        if len(firsts) == len(members)
+        else (np.searchsorted(firsts, starts), members.take(firsts))
+    )
 
 
 def _item_sets(column: pa.ChunkedArray, catalogue: Catalogue) -> Ragged:

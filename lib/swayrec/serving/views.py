@@ -15,12 +15,11 @@ from swayrec.ranking.direct import score_pairs
 from swayrec.ranking.methods.method import Method
 
 # The profile that each result row is about, and the row's own columns.
-Rows = Callable[[Catalogue, Profiles, Manifest], tuple[Array, dict[str, pa.Array | Array]]]
+Decoded = tuple[Array, dict[str, pa.Array | Array]]
+Rows = Callable[[Catalogue, Profiles, Manifest], Decoded]
 
 
-def preferences(
-    catalogue: Catalogue, profiles: Profiles, manifest: Manifest
-) -> tuple[Array, dict[str, pa.Array | Array]]:
+def preferences(catalogue: Catalogue, profiles: Profiles, manifest: Manifest) -> Decoded:
     model = catalogue.shared.preferences
     rows = np.flatnonzero(profiles.totals[:, Total.EVIDENCE] > 0)
     vectors = model.compose(profiles, profiles.user[rows], profiles.context[rows])
@@ -32,9 +31,7 @@ def preferences(
     }
 
 
-def influences(
-    catalogue: Catalogue, profiles: Profiles, manifest: Manifest
-) -> tuple[Array, dict[str, pa.Array | Array]]:
+def influences(catalogue: Catalogue, profiles: Profiles, manifest: Manifest) -> Decoded:
     rows = np.flatnonzero(profiles.totals[:, Total.CHOICES] > 0)
     by_eq2, by_sway = influences_of(
         profiles.totals,
@@ -43,17 +40,11 @@ def influences(
         policy_of(catalogue.shared, manifest, Method()),
     )
     choices = profiles.totals[rows, Total.CHOICES].astype(np.int64)
-    return rows, {
-        "influence": by_eq2,
-        "sway": by_sway,
-        "group_choices": choices,
-        "credit": profiles.totals[rows, Total.CREDIT],
-    }
+    credit = profiles.totals[rows, Total.CREDIT]
+    return rows, {"influence": by_eq2, "sway": by_sway, "group_choices": choices, "credit": credit}
 
 
-def relevance_lists(
-    catalogue: Catalogue, profiles: Profiles, manifest: Manifest
-) -> tuple[Array, dict[str, pa.Array | Array]]:
+def relevance_lists(catalogue: Catalogue, profiles: Profiles, manifest: Manifest) -> Decoded:
     """One row for each listed vector, named by its first item."""
     rows = np.flatnonzero(np.diff(profiles.lists.starts))
     lists = profiles.lists.take(rows)

@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from swayrec.errors import SettingsError
-from swayrec.plugins import MODELS
+from swayrec.plugins import METHODS, MODELS
 from swayrec.settings.context import Context
 from swayrec.settings.evaluate import Evaluate
 from swayrec.settings.inputs import InputSettings
@@ -54,7 +54,9 @@ class Settings(Section):
 
     def _with_default_method(self) -> Self:
         if "method" not in self.recommend.model_fields_set:
-            values = dict(self.recommend) | {"method": self.preferences.model_class.default_method}
+            values = dict(self.recommend) | {
+                "method": METHODS.loaded(self.preferences.model_class.default_method)
+            }
             self.__dict__["recommend"] = Recommend.model_construct(self.recommend.model_fields_set, **values)
         return self
 

@@ -90,11 +90,8 @@ class Source(Location):
         letters = pattern_letters(pattern)
         # Spark would take `mm` for minutes, `DD` for the day of the year and a bare `hh` for the morning.
         whole_date = set("yMd") <= letters <= set("yMdHhmsSaXxZzVO")
-        if (
-            re.search(r"%|([dHhms])\1\1|aa|M{5}", pattern)
-            or not whole_date
-            or ("h" in letters) != ("a" in letters)
-        ):
+        is_odd = re.search(r"%|([dHhms])\1\1|aa|M{5}", pattern)
+        if is_odd or not whole_date or ("h" in letters) != ("a" in letters):
             raise ValueError(
                 f"{pattern!r} is not a time format. Give a pattern with y, M (month) and d, such as "
                 f"dd/MM/yyyy HH:mm:ss or M/d/yyyy h:mm a, or one of: {', '.join(TIME_UNITS)}."

@@ -1,5 +1,6 @@
 """The `recommend:` section."""
 
+import contextlib
 import re
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
@@ -17,12 +18,11 @@ TEMPLATE_FIELDS = ("item", "member", "attribute", "value", "dimension", "conditi
 
 
 def read_moment(moment: Any) -> Any:
-    """An ISO time or date. Numbers are refused: they could be seconds, milliseconds or a year."""
+    """An ISO time or date, perhaps as 2013/2/6 8:30 UTC. A number is refused: it could be seconds or a year."""
     if isinstance(moment, str):
-        try:
-            return datetime.fromisoformat(moment.strip())
-        except ValueError:
-            pass
+        padded = re.sub(r"(?<![\d.,W])(?<!W\d\d-)\d(?!\d)", r"0\g<0>", moment.strip().replace("/", "-"))
+        with contextlib.suppress(ValueError):
+            return datetime.fromisoformat(re.sub(" ?(UTC|GMT|Z)$", "Z", padded))
     elif isinstance(moment, datetime) or moment is None:
         return moment
     elif isinstance(moment, date):

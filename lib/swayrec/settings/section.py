@@ -4,18 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    GetJsonSchemaHandler,
-    TypeAdapter,
-    ValidationError,
-    ValidationInfo,
-    model_validator,
-)
+import pydantic
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
 
 from swayrec.errors import SettingsError, suggest
 from swayrec.plugins import Registry
@@ -27,7 +17,7 @@ class Section(BaseModel):
     The docstring under a field is its description, in the settings reference and in the JSON Schema.
     """
 
-    model_config = ConfigDict(
+    model_config = pydantic.ConfigDict(
         frozen=True,
         extra="forbid",
         allow_inf_nan=False,
@@ -38,7 +28,7 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _read_keys(cls, given: Any) -> Any:
+    def _read_keys(cls, given: Any, info: ValidationInfo) -> Any:
         if not isinstance(given, dict):
             return {} if given is None else given  # None is a key with nothing under it
         known, plugins = [field.alias or name for name, field in cls.model_fields.items()], cls.registry
@@ -49,11 +39,15 @@ class Section(BaseModel):
         for key in others:
             assert plugins
             section: Any = plugins.validate(key).target.Settings
-            given = given | TypeAdapter(dict[str, section]).validate_python({key: given[key]})
+            given = given | pydantic.TypeAdapter(dict[str, section]).validate_python(
+                {key: given[key]}, context=info.context
+            )
         return given
 
     @classmethod
-    def __get_pydantic_json_schema__(cls, core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+    def __get_pydantic_json_schema__(
+        cls, core: Any, handler: pydantic.GetJsonSchemaHandler
+    ) -> dict[str, Any]:
         schema = handler(core)
         if cls.registry:
             own = handler.resolve_ref_schema(schema)
@@ -125,7 +119,7 @@ def validate(
 ) -> AnySection:
     try:
         return section.model_validate(given, context={"folder": folder or Path.cwd()})
-    except ValidationError as error:
+    except pydantic.ValidationError as error:
         raise SettingsError("\n".join(_describe(problem, prefix) for problem in error.errors())) from None
 
 

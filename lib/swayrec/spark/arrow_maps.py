@@ -1,6 +1,8 @@
 """Run a function over a DataFrame's Arrow batches, in pieces of the size that suits it."""
 
 import contextlib
+import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 
@@ -8,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.types import StructType
 
 from swayrec.arrays.arrow import numbers
 from swayrec.arrays.batches import Batches
@@ -18,7 +21,9 @@ _BYTE_LIMIT = "spark.sql.execution.arrow.maxBytesPerBatch"
 
 
 def arrow_schema(frame: DataFrame) -> pa.Schema:
-    return to_arrow_schema(frame.schema)
+    """Times come without their zone, for which Spark's releases take different arguments."""
+    zoneless = re.sub(r'(?<=ype":)"timestamp"', '"timestamp_ntz"', frame.schema.json())
+    return to_arrow_schema(StructType.fromJson(json.loads(zoneless)))
 
 
 def map_tables(

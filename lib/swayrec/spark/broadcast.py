@@ -4,6 +4,7 @@ import functools
 import hashlib
 import os
 import pickle
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -26,8 +27,8 @@ class Broadcast(Generic[Content]):
     """Travels in the closure. On Spark Connect a large one is a file: in SWAYREC_STAGING, or uploaded."""
 
     def __init__(self, spark: SparkSession, content: Content) -> None:
-        for module in LOOSE_MODULES:
-            cloudpickle.register_pickle_by_value(module)
+        for name in LOOSE_MODULES & sys.modules.keys():
+            cloudpickle.register_pickle_by_value(sys.modules[name])
         pickled = cloudpickle.dumps(content)  # takes along a plug-in that was defined in a notebook
         self._size, packed = len(pickled), pa.compress(pickled, "zstd", asbytes=True)
         self._name = _name_of(packed)

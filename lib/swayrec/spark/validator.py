@@ -54,12 +54,8 @@ class Validator:
     def mismatch(self, part: int, whole: int, message: str, fatal: bool = True) -> None:
         """Warn when most of something does not meet the other inputs; stop when next to none of it does."""
         message = f"{part:,} of {whole:,} {message}"
-        if (
-            fatal
-            and whole >= _TOO_FEW_TO_JUDGE
-            and part >= 0.99 * whole
-            and self.settings.guards.stop_on_mismatch
-        ):
+        is_nearly_all = whole >= _TOO_FEW_TO_JUDGE and part >= 0.99 * whole
+        if fatal and is_nearly_all and self.settings.guards.stop_on_mismatch:
             raise InputError(f"{message} Nothing was published. {_FORCE.format('stop_on_mismatch: false')}")
         if part > whole / 2:
             self.progress.warn(message)

@@ -15,6 +15,7 @@ from swayrec.settings.learning import ModelStore
 from swayrec.simulate.tv import SLOTS, Panel
 from swayrec.spark.evaluate.job import measure
 from swayrec.spark.evaluate.results import Results
+from swayrec.spark.views import view
 from tests.simulate import paper_method, truth
 from tests.spark.evaluate.conftest import TV, tables_of
 
@@ -108,9 +109,7 @@ def test_slices_hold_the_right_choices(planted, held_out):
 
 def test_eq_2_recovers_the_planted_order_within_households(planted, plain):
     trial = planted[0]
-    learned = (
-        views.view(trial.profiles, trial.catalogue, trial.manifest, views.influences).toArrow().to_pandas()
-    )
+    learned = view(trial.profiles, trial.catalogue, trial.manifest, views.influences).toArrow().to_pandas()
     learned = learned[learned.group_choices >= 20].merge(PLANTED.users_table().to_pandas())
     learned = learned.merge(
         truth.true_influences(PLANTED).to_pandas().rename(columns={"influence": "planted"})

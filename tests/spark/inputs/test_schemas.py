@@ -154,9 +154,8 @@ def test_one_log_holds_lone_and_group_choices(inputs):
     assert [json.loads(reject.row)["user_id"] for reject in together.rejects.collect()] == ["d"]
 
 
-def test_limits_stop_the_job(inputs, monkeypatch):
+def test_limits_stop_the_job(inputs):
     crowd = range(limits.GROUP_SIZE + 1)
-    monkeypatch.setattr(limits, "LIST_CELL", 2)
     by_rows = pd.DataFrame({"group_id": 1, "choice_id": 1, "user_id": crowd, "item_id": 1})
     opened = inputs(frames={"groups": by_rows, "log": by_rows})
     for name in ("groups", "group_choices"):
@@ -164,9 +163,11 @@ def test_limits_stop_the_job(inputs, monkeypatch):
             read(opened.get(name))
     with pytest.raises(InputError, match="more than 10,000 members"):
         read(parsed(opened.requests_from(pa.table({"request_id": [1], "members": [list(crowd)]}))))
-    with pytest.raises(InputError, match="more than 2 values of exclude"):
+    with pytest.raises(InputError, match="more than 1,000,000 values of exclude"):
         read(
             parsed(
-                opened.requests_from(pa.table({"request_id": [1], "members": [[1]], "exclude": [[1, 2, 3]]}))
+                opened.requests_from(
+                    pa.table({"request_id": [1], "members": [[1]], "exclude": [[1] * (limits.LIST_CELL + 1)]})
+                )
             )
         )

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from swayrec.errors import InputError
-from tests.spark.inputs.conftest import read
+from tests.spark.inputs.conftest import parsed, read
 
 CLEAN = 'user_id,item_id,weight\n007,Café,1250.5\nNA,"a, ""b""",3\n'
 ROWS = [("007", "Café", 1250.5), ("NA", 'a, "b"', 3.0)]
@@ -94,8 +94,8 @@ def test_json_lines_and_arrays(from_text):
     records = [{"request_id": 1, "members": [7, "007"]}, {"request_id": "b", "members": "u|v"}]
     expected = [("1", ["7", "007"]), ("b", ["u", "v"])]
     lines = "\n".join(map(json.dumps, records)) + "\n{broken\n"
-    assert read(from_text(lines, "requests", "r.jsonl")) == [*expected, "not a JSON object"]
-    assert read(from_text(json.dumps(records, indent=1), "requests", "r.json")) == expected
+    assert read(parsed(from_text(lines, "requests", "r.jsonl"))) == [*expected, "not a JSON object"]
+    assert read(parsed(from_text(json.dumps(records, indent=1), "requests", "r.json"))) == expected
 
 
 @pytest.mark.parametrize(

@@ -41,11 +41,8 @@ def learn_links(baskets: csr_array, kinds: set[str]) -> dict[str, Array]:
         source = np.broadcast_to(sources[:, None], kept.shape)[kept]
         shares = strengths[kept] / np.bincount(source, strengths[kept], items)[source]
         matrix = coo_array((shares.astype(np.float32), (targets[kept], source)), (items, items)).tocsr()
-        learned |= {
-            f"{kind}_weights": matrix.data,
-            f"{kind}_sources": matrix.indices,
-            f"{kind}_starts": matrix.indptr,
-        }
+        parts = {"weights": matrix.data, "sources": matrix.indices, "starts": matrix.indptr}
+        learned |= {f"{kind}_{name}": part for name, part in parts.items()}
     return learned
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from swayrec.arrays.arrow import texts
@@ -149,23 +149,19 @@ def _traits(users: Input, validator: Validator) -> dict[str, str]:
     if asked is not None:
         return {name: columns[name] for name in asked}
     values = next((row[2:] for row in counted if row[0] is None), ())
-    return {
-        name: columns[name]
-        for name, count in zip(columns, values, strict=False)
-        if count <= MOST_TRAIT_VALUES
-    }
+    few = (name for name, count in zip(columns, values, strict=False) if count <= MOST_TRAIT_VALUES)
+    return {name: columns[name] for name in few}
 
 
 def _with_shared_traits(rows: DataFrame, users: DataFrame, columns: list[str]) -> DataFrame:
     """`trait_i` is the value that every member has, or null."""
     memberships = rows.select("request_id", F.explode("members").alias("member")).distinct()
     people = users.select(F.col("user_id").cast("string").alias("member"), *columns)
-    shared = [
-        F.when((F.count(name) == F.count("*")) & (F.min(name) == F.max(name)), F.min(name)).alias(
-            f"trait_{at}"
-        )
-        for at, name in enumerate(columns)
-    ]
+
+    def shared(name: str) -> Column:
+        return F.when((F.count(name) == F.count("*")) & (F.min(name) == F.max(name)), F.min(name))
+
+    traits = (shared(name).alias(f"trait_{at}") for at, name in enumerate(columns))
     return rows.join(
-        memberships.join(people, "member", "left").groupBy("request_id").agg(*shared), "request_id", "left"
+        memberships.join(people, "member", "left").groupBy("request_id").agg(*traits), "request_id", "left"
     )

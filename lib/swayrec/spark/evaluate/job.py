@@ -115,12 +115,8 @@ def measure(experiment: Experiment, validator: Validator) -> Findings:
         }
     real = next(each for kind, each in sums.items() if kind != SYNTHETIC)
     choices = real.rows_in(WHOLE)
-    validator.mismatch(
-        real.counts["whose item was not eligible"],
-        choices,
-        "test choices are of an item that is unknown, unavailable or excluded, so no list can hold it.",
-        fatal=False,
-    )
+    why = "test choices are of an item that is unknown, unavailable or excluded, so no list can hold it."
+    validator.mismatch(real.counts["whose item was not eligible"], choices, why, fatal=False)
     strangers = real.counts["with no member that the model knows"]
     validator.mismatch(
         strangers, choices, "test choices have no member that the training part knows.", fatal=False

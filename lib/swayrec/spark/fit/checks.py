@@ -24,6 +24,8 @@ from swayrec.spark.fit.log_stats import LogStats
 from swayrec.spark.fit.training_data import TrainingData
 from swayrec.spark.validator import Validator
 
+_OUTSIDE = "log rows with an item outside items"
+
 
 def check_logs(shared: SharedModel, data: TrainingData, validator: Validator) -> None:
     for name, log in data.logs.items():
@@ -34,16 +36,11 @@ def check_logs(shared: SharedModel, data: TrainingData, validator: Validator) ->
 def check_items_meet(shared: SharedModel, log: LogStats, validator: Validator) -> None:
     outside = log.items.filter(~shared.items.described[shared.items.codes.find(log.items["item_id"])])
     rows = pc.sum(outside["rows"]).as_py() or 0
-    validator.counts["log rows with an item outside items"] = (
-        validator.counts.get("log rows with an item outside items", 0) + rows
-    )
+    validator.counts[_OUTSIDE] = validator.counts.get(_OUTSIDE, 0) + rows
     logged = examples(outside.sort_by([("rows", "descending"), ("item_id", "ascending")])["item_id"])
     listed = examples(shared.items.ids.filter(shared.items.described))
-    validator.mismatch(
-        rows,
-        log.count,
-        f"rows of {log.label} have an item that is not in `items`, such as {logged}. Its ids look like {listed}.",
-    )
+    message = f"rows of {log.label} have an item that is not in `items`, such as {logged}."
+    validator.mismatch(rows, log.count, f"{message} Its ids look like {listed}.")
 
 
 def check_guide_covers(catalogue: Broadcast[Catalogue], log: LogStats, validator: Validator) -> None:
@@ -83,14 +80,11 @@ def check_guide_covers(catalogue: Broadcast[Catalogue], log: LogStats, validator
 
 def check_contexts(shared: SharedModel, log: LogStats) -> None:
     columns = [name for name in log.rows.columns if name.startswith("context_")]
-    if (
-        shared.preferences.composed
-        or min(log.count, math.prod(map(len, shared.contexts.values))) <= limits.CONTEXTS
-    ):
+    most = min(log.count, math.prod(map(len, shared.contexts.values)))
+    if shared.preferences.composed or most <= limits.CONTEXTS or not columns:
         return
     if (
-        columns
-        and log.rows.dropna(subset=columns).agg(F.approx_count_distinct(F.struct(*columns))).collect()[0][0]
+        log.rows.dropna(subset=columns).agg(F.approx_count_distinct(F.struct(*columns))).collect()[0][0]
         > limits.CONTEXTS
     ):
         raise InputError(

@@ -75,12 +75,8 @@ def log_stats(name: str, source: Input, validator: Validator, forgotten: DataFra
     validator.bad_rows(name, source, problems)
 
     good = table.filter(pc.equal(table["verdict"], _GOOD))
-    items = {
-        "item_id": texts(good["item_id"]),
-        "rows": good["rows"],
-        "likes": good["rows"].cast(pa.float64()),
-    }
-    items["dislikes"] = np.zeros(good.num_rows)
+    items = {"item_id": texts(good["item_id"]), "rows": good["rows"]}
+    items |= {"likes": good["rows"].cast(pa.float64()), "dislikes": np.zeros(good.num_rows)}
     if scale:
         items |= {
             name: pc.round(good[name], 6) for name in ("likes", "dislikes")

@@ -36,17 +36,14 @@ def _records(stats: LogStats) -> DataFrame:
         "liking", F.col("weight") if stats.feedback.scale else F.lit(1.0)
     )
     in_group = "members" in log.columns
-    members = (
-        F.sort_array(F.col("members").cast("array<string>"))
-        if in_group
-        else F.array(F.col("user_id").cast("string"))
+    members = F.sort_array((F.col("members") if in_group else F.array("user_id")).cast("array<string>"))
+    others = [name for name in log.columns if name not in ("members", "user_id", "item_id")]
+    rows = log.select(
+        *others,
+        F.col("item_id").cast("string"),
+        members.alias("members"),
+        F.monotonically_increasing_id().alias("copy"),
     )
-    others = [
-        F.col(name).cast("string") if name == "item_id" else name
-        for name in log.columns
-        if name not in ("members", "user_id")
-    ]
-    rows = log.select(*others, members.alias("members"), F.monotonically_increasing_id().alias("copy"))
     timing = ["time"] if "time" in log.columns else []
     return rows.select(
         *(name for name in rows.columns if name != "members"),

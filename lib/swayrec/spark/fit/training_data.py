@@ -86,13 +86,8 @@ def gather(
             raise InputError(
                 "preferences.feedback is `ratings`, and no log has any. Map their column with  columns: {weight: ...}"
             )
-        return TrainingData(
-            stats,
-            items,
-            availability,
-            {name: source.checkpoint for name, source in sources.items()},
-            forgotten,
-        )
+        checkpoints: dict[str, object] = {name: source.checkpoint for name, source in sources.items()}
+        return TrainingData(stats, items, availability, checkpoints, forgotten)
 
 
 def learn_shared(
@@ -109,12 +104,9 @@ def learn_shared(
     ]
     index = ItemIndex.learn(data.items, pa.concat_tables(logged), past_items)
     index = index.with_undescribed(pa.concat_arrays([log.light_items for log in data.logs.values()]))
-    seen = {
-        position: sum(
-            (log.context_values.get(position, Counter()) for log in data.logs.values()), Counter[str]()
-        )
-        for position in range(len(settings.context.dimensions))
-    }
+    seen: dict[int, Counter[str]] = {}
+    for log in data.logs.values():
+        seen |= {at: seen.get(at, Counter()) + counts for at, counts in log.context_values.items()}
     contexts = Contexts.learn(settings.context, seen, known.contexts if known else None)
     scales = (log.feedback.scale for log in data.logs.values() if log.feedback.scale)
     return SharedModel.learn(settings, index, contexts, known, next(scales, None))

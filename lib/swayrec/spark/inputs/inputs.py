@@ -10,7 +10,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from swayrec.data.feedback import Feedback, Scale
-from swayrec.errors import InputError, suggest
+from swayrec.errors import InputError, located, suggest
 from swayrec.parsing.column_names import (
     Columns,
     dimensions_in,
@@ -199,12 +199,11 @@ class Inputs:
 
 @contextlib.contextmanager
 def _located(label: str) -> Iterator[None]:
-    """Say which input an error is about, unless it says so itself."""
+    """Also for what Spark cannot read."""
     try:
-        yield
-    except InputError as error:
-        if not str(error).startswith("inputs."):
-            error.args = (f"{label}: {error}",)
+        with located(label):
+            yield
+    except InputError:
         raise
     except PySparkException as error:
         cause = unreadable_file(error) or str(error).partition("\n")[0]

@@ -28,16 +28,8 @@ from swayrec.spark.inputs.input import Checkpoint, NotAppendOnly
 from swayrec.spark.inputs.raw_table import RawTable
 
 # Any other file is taken for delimited text.
-FORMATS = {
-    "parquet": "parquet",
-    "parq": "parquet",
-    "pq": "parquet",
-    "json": "json",
-    "jsonl": "json",
-    "ndjson": "json",
-    "xml": "xmltv",
-    "xmltv": "xmltv",
-}
+FORMATS = dict.fromkeys(["parquet", "parq", "pq"], "parquet") | dict.fromkeys(["xml", "xmltv"], "xmltv")
+FORMATS |= dict.fromkeys(["json", "jsonl", "ndjson"], "json")
 
 
 class Snapshot(Protocol):

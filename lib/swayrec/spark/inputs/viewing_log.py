@@ -57,11 +57,8 @@ def split_log(log: Input, min_weight: float) -> dict[str, Input]:
     rest = [name for name in log.judged.columns if name not in ("choice_id", "user_id")]
     alone = judged.where(~is_group).select(F.get(members, 0).alias("user_id"), *rest)
     unshared = log.judged.where(~is_shared).select("user_id", *rest)
+    together = judged.where(is_group).select("members", *rest)
     return {
         "choices": replace(log, judged=alone.union(unshared)),
-        "group_choices": replace(
-            log,
-            judged=judged.where(is_group).select("members", *rest),
-            remedies={**log.remedies, TOO_LARGE: SIZE_REMEDY},
-        ),
+        "group_choices": replace(log, judged=together, remedies={**log.remedies, TOO_LARGE: SIZE_REMEDY}),
     }

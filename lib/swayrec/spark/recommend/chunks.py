@@ -116,13 +116,8 @@ def _profile_keys(requests: pa.Table, catalogue: Catalogue, by_group: bool) -> p
     if by_group:
         is_first = np.arange(len(members)) == starts[request]  # every member has the group's row
         levels.append(np.where(is_first, group_contexts(starts, members)[request], NOWHERE))
-    keys = pa.table(
-        {
-            "chunk": np.tile(numbers(requests["chunk"])[request], len(levels)),
-            "user": np.tile(user, len(levels)),
-            "context": np.concatenate(levels),
-        }
-    )
+    chunk, user = (np.tile(each, len(levels)) for each in (numbers(requests["chunk"])[request], user))
+    keys = pa.table({"chunk": chunk, "user": user, "context": np.concatenate(levels)})
     keys = keys.filter(numbers(keys["context"]) != NOWHERE).group_by(keys.column_names).aggregate([])
     keys = pa.table({"chunk": keys["chunk"], "user_id": ids.take(keys["user"]), "context": keys["context"]})
     trimmed = pc.utf8_trim_whitespace(keys["user_id"])  # which `look_up` tries next

@@ -106,16 +106,10 @@ class RecommendJob:
         strangers, unserved = (examples(sorted(found.pop(kind, ()))) for kind in ("members", "requests"))
         empty = counts["requests with nothing eligible"]
         if METHODS.load(self.options.method).context != "none":
-            validator.mismatch(
-                counts["unknown members"],
-                counts["members"],
-                f"members are unknown to the model, such as {strangers}.",
-            )
-        why = (
-            "Does `availability` cover their times?"
-            if self.catalogue.availability is not None
-            else "Are their candidates in `items`?"
-        )
+            message = f"members are unknown to the model, such as {strangers}."
+            validator.mismatch(counts["unknown members"], counts["members"], message)
+        has_guide = self.catalogue.availability is not None
+        why = "Does `availability` cover their times?" if has_guide else "Are their candidates in `items`?"
         if any(exclusion_of(self.options.exclude_chosen, self.version.manifest.habits)):
             why += " Or does recommend.exclude_chosen leave out all that there is?"
         validator.mismatch(
@@ -137,6 +131,6 @@ def _examples(recommender: Recommender, table: pa.Table, answer: Answer) -> dict
     unserved = np.flatnonzero(answer.ranked.lists.lengths == 0)
     found = {
         "members": texts(requests.members.take(strangers[:3])).to_pylist(),
-        "requests": table["request_id"].take(unserved[:3]).cast(pa.string()).to_pylist(),
+        "requests": texts(table["request_id"].take(unserved[:3])).to_pylist(),
     }
     return found | {f"`{name}` =": values[:3] for name, values in contexts.unseen(table).items()}

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from swayrec.arrays.arrow import flatten, nest
 from swayrec.arrays.batches import Batches, pieces
 from swayrec.data.profiles import shards_of
-from swayrec.errors import InputError
+from swayrec.errors import InputError, located
 from swayrec.parsing.cells import spellings
 from swayrec.parsing.requests import REPEATED, UNTIMED, RequestParser, first_problems, remedies
 from swayrec.parsing.tables import plain
@@ -64,10 +64,8 @@ def judge(source: Input, parser: RequestParser) -> Input:
     def judged(batches: Batches) -> Iterator[pa.Table]:
         return (_judged(parser, cells) for cells in pieces(batches, 100_000))
 
-    try:
+    with located(source.label):
         schema = _judged(parser, arrow_schema(source.judged).empty_table()).schema
-    except InputError as error:
-        raise InputError(f"{source.label}: {error}") from None
     return replace(
         source, judged=map_tables(source.judged, judged, schema), remedies={**source.remedies, **remedies()}
     )

@@ -81,7 +81,7 @@ class Table:
         return datetime.fromtimestamp(detail.collect()[0][0], UTC)
 
     def upgrade(self) -> None:
-        """Checkpoint it as of this format, so that an earlier release refuses it and cannot misread it."""
+        """Mark it as of this format, so that an earlier release refuses it and cannot misread it."""
         if self.format < FORMAT:
             self.run(f"ALTER TABLE {self.sql_name} SET TBLPROPERTIES ('swayrec.format' = '{FORMAT}')")
             self._properties = None

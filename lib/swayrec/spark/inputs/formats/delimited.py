@@ -89,12 +89,8 @@ def _read_alike(spark: SparkSession, group: list[tuple[Head, Layout]], source: S
         ~F.replace(content, F.lit(" ")).isin(sorted(text.replace(" ", "") for text in not_data))
     )
     flaw, remedies = _flaws(content, source, multiline, all(head.is_whole for head, _ in group))
-    if (
-        multiline
-        and source.quote
-        and source.multiline is None
-        and (len(columns) > 2 or layout.separator == "\t")
-    ):
+    is_wide = len(columns) > 2 or layout.separator == "\t"
+    if multiline and source.quote and source.multiline is None and is_wide:
         flaw = F.when(_swallows_rows(columns, layout.separator), STRAY_QUOTES).otherwise(flaw)
         remedies[STRAY_QUOTES] = (
             "Set  quote: null  if quotes are ordinary characters in this file, or  multiline: true  if that is one row."

@@ -17,18 +17,9 @@ from swayrec.spark.inputs.formats.heads import Head, read_head
 from swayrec.spark.inputs.formats.memory import read_frame
 from swayrec.spark.inputs.raw_table import RawTable
 
-ELEMENTS = {
-    "genre": "category",
-    "category": "category",
-    "keyword": "keyword",
-    "actor": "credits/actor",
-    "director": "credits/director",
-    "presenter": "credits/presenter",
-    "date": "date",
-    "country": "country",
-    "language": "language",
-    "rating": "rating/value",
-}
+ELEMENTS = {name: name for name in ("category", "keyword", "date", "country", "language")}
+ELEMENTS |= {role: f"credits/{role}" for role in ("actor", "director", "presenter")}
+ELEMENTS |= {"genre": "category", "rating": "rating/value"}
 # Channel and title are lists of one, so that a title is never split at the list separator.
 SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("item_id", "start", "end")]
