@@ -47,7 +47,7 @@ CLASSES = {
     swayrec.LocalModel: ["recommend", "recommend_batch"],
     swayrec.Method: ["combine"],
     swayrec.PreferenceModel: [*MODEL_HOOKS, "describe_features", "value_features"],
-    swayrec.Training: ["sum_over_rows", "on_sample"],
+    swayrec.Training: ["sum_over_rows", "on_sample", "latest_time"],
     Sample: [],
     Features: [],
     swayrec.Section: [],

@@ -16,6 +16,7 @@ from swayrec.testing import Contract
 SOURCE = """
 import numpy as np
 import swayrec
+from scipy.sparse import csr_array
 
 
 class Quantile(swayrec.Method):
@@ -47,6 +48,11 @@ class Popular(swayrec.PreferenceModel):
 
 class FalselyAdditive(Popular):
     additive = True
+
+
+class Forgetful(Popular):
+    def train(self, training):
+        self.rows, self.learned["sparse"] = training.likes, csr_array((2, 2))
 
 
 class Unfinished(swayrec.PreferenceModel):
@@ -169,6 +175,7 @@ def test_evaluate_compares_plug_ins_with_the_rest(tmp_path):
         ),
         ({"preferences": {"model": "film_club:Quantile"}}, "not a subclass of swayrec.PreferenceModel"),
         ({"preferences": {"model": "film_club:Unfinished"}}, "must define item_vectors"),
+        ({"preferences": {"model": "absent", "absent": {}}}, "For a plug-in, install its package"),
         (
             {"recommend": {"quantile": {"shar": 1}}},
             "recommend.quantile: unknown key 'shar'. Did you mean 'share'",
@@ -197,3 +204,23 @@ def test_the_schema_covers_installed_plug_ins(capsys):
     with pytest.raises(SystemExit):
         main(["schema"])
     assert "quantile" in json.loads(capsys.readouterr().out)["$defs"]["Recommend"]["properties"]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "message"),
+    [
+        ({"weights": "sways"}, "Mine.weights is 'sways'. Choose from: influence, sway"),
+        ({"context": "every"}, "Mine.context is 'every'"),
+        ({"monotone": True}, "`combine` would not be called"),
+    ],
+)
+def test_a_method_with_a_wrong_attribute_is_refused(attributes, message):
+    with pytest.raises(swayrec.SettingsError, match=message):
+        type("Mine", (swayrec.Method,), {"combine": lambda self, scores, weights: scores[0]} | attributes)
+
+
+def test_what_could_not_be_stored_is_named_before_the_executors_miss_it(tmp_path):
+    with pytest.raises(
+        swayrec.SettingsError, match=r"Forgetful: self.rows, learned\['sparse'\] cannot be stored"
+    ):
+        swayrec.fit({"preferences": {"model": "film_club:Forgetful"}, "model": {"path": tmp_path}}, **LOGS)

@@ -23,8 +23,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML settings file.")]
 Sets = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Override a setting, as dotted.key=value."),
+    list[str] | None, typer.Option("--set", metavar="DOTTED.KEY=VALUE", help="Override a setting.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Publish even if the inputs shrank or do not meet.")]
 

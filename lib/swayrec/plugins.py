@@ -13,6 +13,9 @@ from swayrec.errors import SettingsError, suggest
 LOOSE_MODULES: set[str] = set()
 
 
+PLUGIN_HINT = "For a plug-in, install its package, or name it as module:Class."
+
+
 class Loaded(str):
     """A name that carries its class, so that an executor needs no entry point to find it."""
 
@@ -40,14 +43,15 @@ class Registry:
         if isinstance(name, Loaded):
             return name.target
         if not self.knows(name):
-            raise SettingsError(f"there is no {self.kind} {name!r}. {suggest(name, self.targets())}")
+            raise SettingsError(
+                f"there is no {self.kind} {name!r}. {suggest(name, self.targets())} {PLUGIN_HINT}"
+            )
         target = name if ":" in name else self.built_in.get(name) or self.targets()[name]
         try:
             found = pkgutil.resolve_name(target)
         except (ImportError, AttributeError, ValueError) as error:
-            raise SettingsError(
-                f"cannot import {target}: {error}. Install its package, or put its folder on PYTHONPATH."
-            ) from error
+            hint = " Install its package, or put its folder on PYTHONPATH." * isinstance(error, ImportError)
+            raise SettingsError(f"cannot import {target}: {error}.{hint}") from error
         if not (isinstance(found, type) and issubclass(found, pkgutil.resolve_name(self.base))):
             raise SettingsError(f"{target} is not a subclass of swayrec.{self.base.partition(':')[2]}.")
         if missing := getattr(found, "__abstractmethods__", ()):

@@ -32,11 +32,8 @@ class Contract:
         panel, folder = Panel(users=40, days=7, channels=6), tempfile.TemporaryDirectory()
         choices, together = panel.logs()
         logs = {"choices": choices, "group_choices": together}
-        logs["scores"] = (
-            choices.group_by(["user_id", "item_id"])
-            .aggregate([([], "count_all")])
-            .rename_columns({"count_all": "score"})
-        )
+        scores = choices.group_by(["user_id", "item_id"]).aggregate([([], "count_all")])
+        logs["scores"] = scores.rename_columns({"count_all": "score"})
         config = {
             "inputs": {name: {"path": Path(folder.name, f"{name}-*.parquet")} for name in logs},
             "context": {"timezone": TIMEZONE, "dimensions": {"slot": {"slots": dict(SLOTS)}}},

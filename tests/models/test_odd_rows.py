@@ -6,8 +6,8 @@ import pytest
 from scipy.sparse import csr_array
 
 import swayrec
+from swayrec.learning.training import latest_believable
 from swayrec.models.blend import links as blend_links
-from swayrec.models.blend.training import latest_believable
 from tests.models.test_blend import rows
 
 DAY = 86_400e6

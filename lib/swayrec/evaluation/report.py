@@ -13,20 +13,11 @@ MOST_SLICES, MOST_CONDITIONS = 100, 30  # the Delta tables have them all
 
 
 def render(findings: Findings) -> str:
+    loader = PackageLoader("swayrec.evaluation", "page")
     environment = Environment(
-        loader=PackageLoader("swayrec.evaluation", "page"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {
-        "percent": _percent,
-        "fixed": _fixed,
-        "count": "{:,}".format,
-        "p": p_text,
-        "size": size,
-    }
+    environment.filters.update(percent=_percent, fixed=_fixed, count="{:,}".format, p=p_text, size=size)
     return environment.get_template("report.html").render(
         findings=findings,
         ks=findings.comparison.ks,

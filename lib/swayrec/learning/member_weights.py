@@ -9,13 +9,11 @@ from swayrec.arrays.sparse import first_at_least
 from swayrec.data.manifest import Manifest
 from swayrec.data.profiles import Total
 from swayrec.learning.shared_model import SharedModel
-from swayrec.ranking.methods.method import Method
+from swayrec.ranking.methods.method import CHOOSING, WEIGHTS, Method
 
 BASES = ("context", "universal", "mixed", "popularity")
 CONTEXT, UNIVERSAL_BASIS, MIXED, POPULARITY = range(len(BASES))
-WEIGHTS = ("influence", "sway", "rows", "equal")
 BY_INFLUENCE, BY_SWAY, BY_ROWS, EQUALLY = range(len(WEIGHTS))
-CHOOSING = ("all", "each", "universal", "none")
 IF_ALL, FOR_EACH, UNIVERSAL_INFLUENCE, NOBODY = range(len(CHOOSING))
 
 SWAY_PRIOR_ROWS = 5.0

@@ -92,7 +92,7 @@ class PreferenceModel(ABC):
         """
 
     def row_weights(self, weights: Array, times: Array) -> Array:
-        """How much each log row adds to its user's sums.
+        """How much each log row adds to its user's sums. It runs after `train`, so it may read `self.learned`.
 
         Args:
             weights: [rows]: the log's amounts. A rating comes as a liking, from -1 to 1.
@@ -122,7 +122,7 @@ class PreferenceModel(ABC):
             sums: Sparse [profiles, features].
 
         Returns:
-            Sparse, of the same shape. By default each row is divided by the sum of its entries' sizes, so that a
+            Sparse, of the same shape. By default each row is divided by the sum of its absolute values, so that a
             member with many rows does not outweigh the others.
         """
         return row_shares(sums)
@@ -181,6 +181,19 @@ class PreferenceModel(ABC):
                 f"item. For {len(codes):,} items it gave shape {vectors.shape}."
             )
         return vectors
+
+    def check_learned(self) -> None:
+        """Refuse on the driver what would be lost on the way to the executors."""
+        fresh = type(self)(self.preferences, self.items, self.vocabulary, self.contexts, self.learned)
+        wrong = [f"self.{name}" for name in vars(self).keys() - dir(fresh)]
+        wrong += [
+            f"learned[{name!r}]" for name, each in self.learned.items() if np.asarray(each).dtype == object
+        ]
+        if wrong:
+            raise SettingsError(
+                f"{type(self).__name__}: {', '.join(wrong)} cannot be stored. Keep what a model learns in "
+                "self.learned, as NumPy arrays of numbers or text: for a sparse array, its data, indices and indptr."
+            )
 
     @property
     def width(self) -> int:

@@ -22,8 +22,8 @@ class Sample(NamedTuple):
     Attributes:
         user_ids: The users' ids, as text.
         records: A structured array with a record for each log row and member. `user` is a place in `user_ids`,
-            and `item` is the item's code. `weight`, `time` and `context` are the row's, and `liking` is 1 for a
-            choice and from -1 to 1 for a rating. `in_group` marks group choices, `group_key` stands for the set
+            and `item` is the item's code. `weight` and `time` are as `row_weights` gets them. `liking` is 1 for a
+            choice, and from -1 to 1 for a rating. `in_group` marks group choices, `group_key` stands for the set
             of members and `size` for their number, and `row` numbers the log rows.
     """
 

@@ -1,7 +1,10 @@
 """How a model learns from the logs without knowing Spark: it hands over functions, and the fit job runs them."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+
+import numpy as np
 
 from swayrec.arrays.kernels import Array
 from swayrec.data.habits import Habits
@@ -11,16 +14,16 @@ from swayrec.learning.records import Records
 from swayrec.learning.sample import Sample
 
 Learned = dict[str, Array]
+_DAY = 86_400e6
 
 
 class Training(ABC):
     """What `PreferenceModel.train` is given. The functions that it takes run on executors.
 
-    Each function gets the catalogue first. Its `shared.preferences` is the model as it was at the call.
+    A function may use the model's own `self`, as it is at the call. It also gets the catalogue as its first
+    argument, which only swayrec's own models need.
 
     Attributes:
-        catalogue: The items that can be recommended.
-        habits: Whether people in the logs return to items.
         rows: The number of rows in each log, by the input's name.
         likes: [items], by code: each item's rows or, with ratings, the sum of its likings above 0.
         dislikes: [items]: the size of the sum of its likings below 0.
@@ -59,6 +62,15 @@ class Training(ABC):
             What `learn` returned.
         """
 
+    def latest_time(self) -> int:
+        """When the logs end, for counting the age of a row. A few rows dated far past the rest do not count.
+
+        Returns:
+            Epoch microseconds, or 0 if no row has a time.
+        """
+        times, rows = self.times_by_hour()
+        return latest_believable(times, rows, time.time() * 1e6) if len(times) else 0
+
     @abstractmethod
     def on_ratings(
         self, learn: Callable[[Catalogue, Iterable[Records]], tuple[Learned, Profiles]]
@@ -72,3 +84,12 @@ class Training(ABC):
     @abstractmethod
     def times_by_hour(self) -> tuple[Array, Array]:
         """For each hour that has rows, in order: its last row's time, and its number of rows."""
+
+
+def latest_believable(times: Array, rows: Array, now: float) -> int:
+    """The last of the ascending `times` that is not far past nearly all `rows`, nor in a past log's future."""
+    median, high, higher = times[
+        np.searchsorted(np.cumsum(rows), np.array([0.5, 0.8, 0.95]) * (rows.sum() - 1))
+    ]
+    fence = higher + 3.0 * (higher - high)
+    return int(times[times <= (min(fence, now) if median <= now else fence) + _DAY][-1])

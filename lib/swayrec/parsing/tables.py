@@ -21,11 +21,8 @@ def as_table(frame: Any) -> pa.Table:
     names, columns = [], []
     for name, values in pairs:
         try:
-            column = (
-                values
-                if isinstance(values, pa.Array | pa.ChunkedArray)
-                else pa.array(values, from_pandas=True)
-            )
+            is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
+            column = values if is_arrow else pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError) as error:
             raise InputError(f"column {name!r} mixes types ({error}). Convert it to one type.") from None
         names.append(str(name))

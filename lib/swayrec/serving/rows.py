@@ -53,10 +53,7 @@ def list_columns(recommender: Recommender, answer: Answer) -> tuple[Array, dict[
     if catalogue.caution is not None:
         means = np.bincount(row_ids(parts.starts), parts.amounts, len(item)) + catalogue.caution[item]
         columns[PREDICTED] = pa.array(means, mask=np.diff(parts.starts) == 0)
-    basis = answer.weighed.basis
-    columns["basis"] = (
-        pa.repeat(_BASES[basis[0]], len(item)) if len(basis) == 1 else _BASES.take(basis[request])
-    )
+    columns["basis"] = take(_BASES, answer.weighed.basis[request])
     return request, columns | (explain(recommender, answer, listed, parts) if explained else {})
 
 

@@ -8,7 +8,9 @@ import pydantic
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
 
 from swayrec.errors import SettingsError, suggest
-from swayrec.plugins import Registry
+from swayrec.plugins import PLUGIN_HINT, Registry
+
+_PLUGIN_SECTIONS = f"A plug-in's settings go in a section with its name. {PLUGIN_HINT}"
 
 
 class Section(BaseModel):
@@ -35,7 +37,8 @@ class Section(BaseModel):
         others = [str(key) for key in given if key not in known]
         if unknown := [key for key in others if not (plugins and plugins.knows(key))]:
             known += plugins.targets() if plugins else ()
-            raise ValueError(" ".join(f"unknown key {key!r}. {suggest(key, known)}" for key in unknown))
+            message = " ".join(f"unknown key {key!r}. {suggest(key, known)}" for key in unknown)
+            raise ValueError(f"{message} {_PLUGIN_SECTIONS}" if plugins else message)
         for key in others:
             assert plugins
             section: Any = plugins.validate(key).target.Settings

@@ -54,7 +54,7 @@ class Model:
         settings: Settings,
         version: Version,
         frames: Mapping[str, Any],
-        progress: Progress | None = None,
+        progress: Progress | None,
     ) -> None:
         self._store, self._published, self._frames = store, version, frames
         self._progress = progress or Progress()
@@ -168,12 +168,9 @@ class Model:
             stored = stored.where(in_shards(shards_of(ids))).join(F.broadcast(wanted), "user_id", "left_semi")
         shared, groups = catalogue.shared, inputs.get("groups")
         profiles = shared.read_profiles(stored.toArrow())
-        return LocalModel(
-            Recommender(catalogue, profiles, self._published.manifest),
-            self.settings.model_copy(update={"recommend": chosen}),
-            self._published,
-            groups and groups.rows.toArrow(),
-        )
+        recommender = Recommender(catalogue, profiles, self._published.manifest)
+        settings = self.settings.model_copy(update={"recommend": chosen})
+        return LocalModel(recommender, settings, self._published, groups and groups.rows.toArrow())
 
     @property
     def preferences(self) -> DataFrame:

@@ -1,10 +1,7 @@
 """What `blend` learns before the users' profiles: item rates from all rows, the rest from a sample of users."""
 
-import time
-
 import numpy as np
 
-from swayrec.arrays.kernels import Array
 from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.sample import Sample
 from swayrec.learning.training import Learned, Training
@@ -13,14 +10,12 @@ from swayrec.models.blend.model import LINKS, Blend
 from swayrec.models.blend.rates import count_exposure, exposure_cells, learn_dislikes, learn_rates
 from swayrec.models.blend.tuning import baskets_of, links_in, tune
 
-_DAY = 86_400e6
 _NEGLIGIBLE = 0.003  # of a log's largest weight: links below it are not worth their memory
 
 
 def train(model: Blend, training: Training) -> None:
     shared, settings, habits = training.catalogue.shared, model.settings, training.habits
-    times, rows = training.times_by_hour() if settings.half_life_days else (np.zeros(0), np.zeros(0))
-    model.learned["latest"] = np.array(latest_believable(times, rows, time.time() * 1e6) if len(times) else 0)
+    model.learned["latest"] = np.array(training.latest_time() if settings.half_life_days else 0)
     sources = {"solo": "choices", "group": "group_choices" if settings.group_taste else ""}
     names = model.component_names([log for log, name in sources.items() if training.rows.get(name)])
 
@@ -47,12 +42,3 @@ def train(model: Blend, training: Training) -> None:
     model.learned |= learn_rates(
         exposure, model.shares_of_values(shared.values), len(shared.vocabulary), restricted
     )
-
-
-def latest_believable(times: Array, rows: Array, now: float) -> int:
-    """The last of the ascending `times` that is not far past nearly all `rows`, nor in a past log's future."""
-    median, high, higher = times[
-        np.searchsorted(np.cumsum(rows), np.array([0.5, 0.8, 0.95]) * (rows.sum() - 1))
-    ]
-    fence = higher + 3.0 * (higher - high)
-    return int(times[times <= (min(fence, now) if median <= now else fence) + _DAY][-1])

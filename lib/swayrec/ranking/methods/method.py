@@ -1,6 +1,6 @@
 """The interface of an aggregation method."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from swayrec.ranking.methods.aggregates import MEAN, rank_by_aggregate
 from swayrec.ranking.methods.members import request_view
 from swayrec.ranking.methods.selection import fill_lists
 from swayrec.settings.section import Section
+
+WEIGHTS = ("influence", "sway", "rows", "equal")
+CHOOSING = ("all", "each", "universal", "none")
 
 
 class Method:
@@ -25,15 +28,21 @@ class Method:
             members play no part, and items rank by their rows in the logs.
         vetoes: With ratings, whether what a member has rated low is never listed.
         depends_on_k: Whether a short list can differ from the start of a longer one.
-        monotone: The aggregate that gives the same lists, if one does. It opens the quicker search routes.
     """
 
     Settings: ClassVar[type[Section]] = Section
-    weights: Literal["influence", "sway", "rows", "equal"] = "equal"
-    context: Literal["all", "each", "universal", "none"] = "all"
+    weights = "equal"
+    context = "all"
     vetoes = False
     depends_on_k = False
-    monotone: int | None = None
+    monotone: int | None = None  # for swayrec's own: the aggregate that quicker routes use in place of `rank`
+
+    def __init_subclass__(cls) -> None:
+        for name, allowed in {"weights": WEIGHTS, "context": CHOOSING}.items():
+            if (given := getattr(cls, name)) not in allowed:
+                raise SettingsError(f"{cls.__name__}.{name} is {given!r}. Choose from: {', '.join(allowed)}.")
+        if cls.monotone is not None and cls.combine is not Method.combine:
+            raise SettingsError(f"{cls.__name__} sets `monotone`, under which `combine` would not be called.")
 
     def __init__(self, settings: Any = None, misery_floor: float | None = None) -> None:
         """`misery_floor` is the score under which the model expects a dislike, if it learned from ratings."""
@@ -45,7 +54,7 @@ class Method:
 
         Args:
             scores: [members, items]: each known member's score for each item that the request may be given.
-                There is at least one of each.
+                There is at least one of each. They are the model's own, so they may be tiny or negative.
             weights: [members], summing to 1.
 
         Returns:

@@ -191,4 +191,5 @@ def _train(
                 training := SparkTraining(Catalogue(shared, None, windows), data.logs, habits, stage)
             )
             trained = training.profiles
+    shared.preferences.check_learned()
     return Catalogue(shared, None, windows), trained

@@ -125,12 +125,9 @@ def _title(reading: Reading) -> None:
 def read_availability(reading: Reading) -> Input:
     reading.id("item_id")
     # A misnamed bound must not pass for an open one, so going without takes `columns: {end: null}`.
-    start, end = (
-        reading.time(name)
-        if reading.source.columns.get(name, name)
-        else reading.add(name, F.lit(None).cast("long"))
-        for name in ("start", "end")
-    )
+    is_open = {name: not reading.source.columns.get(name, name) for name in ("start", "end")}
+    never = F.lit(None).cast("long")
+    start, end = (reading.add(name, never) if is_open[name] else reading.time(name) for name in is_open)
     reading.reject(end < start, "end is before start")
     windows = reading.finish()
     counts = F.col("problem").isNotNull() | start.isNull() | ~start.eqNullSafe(end)

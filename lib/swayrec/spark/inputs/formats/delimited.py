@@ -18,16 +18,8 @@ from swayrec.spark.inputs.raw_table import RawTable, positional
 RAGGED = "more or fewer cells than columns"
 OPEN_QUOTE = "a quote that is not closed on its line"
 STRAY_QUOTES = "quotes that enclose what look like whole rows"
-SPARK_CHARSETS = {
-    "utf-8": "UTF-8",
-    "utf-8-sig": "UTF-8",
-    "ascii": "US-ASCII",
-    "iso8859-1": "ISO-8859-1",
-    "utf-16": "UTF-16",
-    "utf-16-le": "UTF-16LE",
-    "utf-16-be": "UTF-16BE",
-    "utf-32": "UTF-32",
-}
+SPARK_CHARSETS = {"utf-8": "UTF-8", "utf-8-sig": "UTF-8", "ascii": "US-ASCII", "iso8859-1": "ISO-8859-1"}
+SPARK_CHARSETS |= {"utf-16": "UTF-16", "utf-16-le": "UTF-16LE", "utf-16-be": "UTF-16BE", "utf-32": "UTF-32"}
 
 
 def read_delimited(spark: SparkSession, files: Sequence[File], source: Source, wanted: Set[str]) -> RawTable:
