@@ -55,6 +55,14 @@ class Forgetful(Popular):
         self.rows, self.learned["sparse"] = training.likes, csr_array((2, 2))
 
 
+class Misdescribed(swayrec.PreferenceModel):
+    def item_vectors(self, values, codes):
+        return np.ones((len(codes), 9))
+
+    def describe_features(self):
+        return self.value_features()
+
+
 class Unfinished(swayrec.PreferenceModel):
     pass
 
@@ -224,3 +232,9 @@ def test_what_could_not_be_stored_is_named_before_the_executors_miss_it(tmp_path
         swayrec.SettingsError, match=r"Forgetful: self.rows, learned\['sparse'\] cannot be stored"
     ):
         swayrec.fit({"preferences": {"model": "film_club:Forgetful"}, "model": {"path": tmp_path}}, **LOGS)
+
+
+def test_a_hook_that_gives_the_wrong_shape_never_reaches_a_kernel(tmp_path):
+    config = {"preferences": {"model": "film_club:Misdescribed"}, "model": {"path": tmp_path}}
+    with pytest.raises(swayrec.SettingsError, match=r"describe_features must .* \(9, 3\). It gave \(3, 3\)"):
+        swayrec.fit(config, **LOGS).local().recommend("ann", explain=True)

@@ -34,7 +34,7 @@ def merge_rows(items: pa.Table) -> pa.Table:
 
 
 def tie_order(ids: pa.Array, rows: Array) -> Array:
-    """Rule 6: by number of rows in the logs, then by id as text."""
+    """The order of ties: by number of rows in the logs, then by id as text."""
     table = pa.table({"rows": rows, "key": ids})
     return numbers(pc.sort_indices(table, [("rows", "descending"), ("key", "ascending")])).astype(np.int64)
 

@@ -44,13 +44,13 @@ class PreferenceModel(ABC):
         default_method: The method that serves it unless `recommend.method` names another.
         additive: Whether `update` may add new rows to the stored sums. That needs the vector of an item never to
             change as rows or items are added. Otherwise `update` fits in full.
-        composed: Whether `compose` puts a profile together for any context, stored or not.
     """
 
     Settings: ClassVar[type[Section]] = Section
     learns_from: ClassVar[tuple[str, ...]] = ("choices", "log")
     default_method = "ctx_infl"
-    additive = composed = predicts_ratings = False
+    additive = False
+    composed = predicts_ratings = False  # composed: puts a profile together for any context, stored or not
 
     def __init__(
         self,
@@ -172,15 +172,21 @@ class PreferenceModel(ABC):
 
     # What follows serves swayrec's own models, and may change between releases.
 
-    def vectors(self, values: csr_array, codes: Array) -> csr_array:
-        """`item_vectors`, as the kernels need them. They do not check their indexes."""
-        vectors = csr_array(self.item_vectors(values, codes), dtype=float)
-        if vectors.ndim != 2 or vectors.shape[0] != len(codes) or not np.isfinite(vectors.data).all():
+    def checked(self, hook: str, given: csr_array | Array, *shape: int) -> csr_array:
+        """What a hook gave, as the kernels need it, since they do not check their indexes. `shape` may lack columns."""
+        matrix = csr_array(given, dtype=float)
+        if matrix.ndim != 2 or matrix.shape[: len(shape)] != shape or not np.isfinite(matrix.data).all():
             raise SettingsError(
-                f"preferences.model: {type(self).__name__}.item_vectors must give a row of finite numbers for each "
-                f"item. For {len(codes):,} items it gave shape {vectors.shape}."
+                f"preferences.model: {type(self).__name__}.{hook} must give a matrix of finite numbers, with "
+                f"the shape {(*shape, 'any')[:2]}. It gave {matrix.shape}."
             )
-        return vectors
+        return matrix
+
+    def vectors(self, values: csr_array, codes: Array) -> csr_array:
+        return self.checked("item_vectors", self.item_vectors(values, codes), len(codes))
+
+    def profiles_from(self, sums: csr_array) -> csr_array:
+        return self.checked("normalise", self.normalise(sums), *sums.shape)
 
     def check_learned(self) -> None:
         """Refuse on the driver what would be lost on the way to the executors."""
@@ -236,7 +242,7 @@ class PreferenceModel(ABC):
 
     def compose(self, profiles: Profiles, users: Array, contexts: Array) -> csr_array:
         """[users, width]: each user's profile in the context beside it."""
-        return csr_array(self.normalise(profiles.sums[profiles.find(users, contexts)]))
+        return self.profiles_from(profiles.sums[profiles.find(users, contexts)])
 
     def lift_vectors(self, values: csr_array, codes: Array, vectors: csr_array) -> csr_array:
         """`sway` judges a choice by its lift: the score on these vectors over the profile's baseline."""

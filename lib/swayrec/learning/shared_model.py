@@ -52,11 +52,15 @@ class SharedModel:
 
     @cached_property
     def taste(self) -> dict[str, csr_array]:
-        return self.preferences.taste(self.values)
+        model, shape = self.preferences, (len(self.items), self.preferences.sums_width)
+        return {kind: model.checked("taste", each, *shape) for kind, each in model.taste(self.values).items()}
 
     @cached_property
     def features(self) -> Features:
         found = self.preferences.describe_features()
+        self.preferences.checked(
+            "describe_features", found.values, self.preferences.width, len(self.vocabulary)
+        )
         return found._replace(roles=found.roles.astype(np.int8), items=found.items.astype(np.int32))
 
     @cached_property

@@ -1,6 +1,6 @@
 """Eq. 2's numerator, one group choice and member at a time.
 
-Rule 1: with b available items above the chosen one and t level with it, a choice counts (K - b) / t, within [0, 1].
+With b available items above the chosen one and t level with it, a choice counts (K - b) / t, within [0, 1].
 """
 
 from typing import NamedTuple

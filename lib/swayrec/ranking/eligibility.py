@@ -1,4 +1,4 @@
-"""Rule 6: the items that a request may be given."""
+"""The items that a request may be given."""
 
 from typing import NamedTuple
 

@@ -61,7 +61,7 @@ class Recommender:
 
     @cached_property
     def stored_vectors(self) -> Sparse:
-        return Sparse.of(csr_array(self.catalogue.shared.preferences.normalise(self.profiles.sums)))
+        return Sparse.of(self.catalogue.shared.preferences.profiles_from(self.profiles.sums))
 
     def encode(self, table: pa.Table, strategy: Strategy) -> Requests:
         return encode(table, self.catalogue, self.profiles, strategy.exclusion)

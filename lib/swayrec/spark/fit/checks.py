@@ -44,7 +44,7 @@ def check_items_meet(shared: SharedModel, log: LogStats, validator: Validator) -
 
 
 def check_guide_covers(catalogue: Broadcast[Catalogue], log: LogStats, validator: Validator) -> None:
-    """Rule 1: a choice with no time is left out, and one that was unavailable counts 0."""
+    """A choice with no time is left out, and one that was unavailable counts 0."""
     schema = pa.schema([("untimed", pa.int64()), ("unavailable", pa.int64()), ("example", pa.string())])
 
     def tally(batches: Batches) -> Iterator[pa.Table]:
