@@ -56,12 +56,12 @@ def influences(spark, folder):
             FROM (SELECT * FROM members DISTRIBUTE BY user_id) JOIN known k USING (user_id, context)
             JOIN combinations c USING (item_id) JOIN on_air a USING (tick)
             LEFT JOIN scores s ON key = (user_id * 32 + context) * 4096 + combination),
-        rivals AS (
+        others AS (
             SELECT /*+ BROADCAST(s) */ user_id, context, choice,
                 count_if(coalesce(weight, 0) > own) AS above, count_if(coalesce(weight, 0) = own) AS level
             FROM (SELECT choice, user_id, context, own, explode(offered) AS rival FROM judged)
             LEFT JOIN scores s ON key = (user_id * 32 + context) * 4096 + rival GROUP BY ALL)
         SELECT user_id, context, sum(if(above = 0, 1 / level, 0)) AS credit, count(*) AS choices
-        FROM rivals GROUP BY ALL
+        FROM others GROUP BY ALL
     """).write.format("delta").mode("overwrite").save(str(folder / "sql_influences"))
     return spark.read.format("delta").load(str(folder / "sql_influences"))

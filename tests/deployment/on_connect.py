@@ -151,7 +151,7 @@ def test_a_catalogue_too_large_for_one_closure(spark, tmp_path, monkeypatch):
     monkeypatch.setattr(ConnectSession, "addArtifacts", lambda *_, **__: pytest.fail("uploaded"))
     staged = broadcast.Broadcast(spark, ids)  # not what a worker has unpacked already
     assert spark.range(0, 1, numPartitions=1).mapInArrow(
-        lambda _: [pa.record_batch({"last": staged.open()[-1:]})], "last string"
+        lambda _: [pa.record_batch({"last": staged.value[-1:]})], "last string"
     ).collect() == [(ids[-1],)]
 
     monkeypatch.setattr(broadcast, "MOST_IN_CLOSURE", 1 << 40)

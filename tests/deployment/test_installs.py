@@ -39,7 +39,8 @@ def test_an_install_from_git_runs_the_demo(tmp_path):
 def test_the_oldest_versions(wheel, tmp_path):
     oldest = new_virtualenv(tmp_path / "venv", wheel, *OLDEST, "pytest", "hypothesis", "deltalake")
     run_demo(oldest, tmp_path)
-    tests = ["tests/operations", "-k", "nights or forget or without_spark", "--tb=short"]
+    tests = [f"tests/spark/{part}" for part in ("fit", "store", "test_guards.py")]
+    tests += ["-k", "nights or forget or without_spark", "--tb=short"]
     run(
         oldest / "pytest",
         *tests,

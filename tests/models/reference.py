@@ -217,16 +217,16 @@ class Reference:
             asked if has and (all(feedback) or method == "ctx_infl_mix") else None for has in feedback
         ]
         basis = "context" if all(contexts) else "mixed" if any(contexts) else "universal"
-        seats = list(zip(members, contexts, strict=True))
+        scored = list(zip(members, contexts, strict=True))
         weights = np.ones(len(members))
         if method == "exp":
             weights = np.array([self.solo_rows[user] for user in members])
         elif "infl" in method:
             weights = np.array(
-                [self.influence(user, None if method == "infl" else context) for user, context in seats]
+                [self.influence(user, None if method == "infl" else context) for user, context in scored]
             )
         weights = weights / weights.sum() if weights.sum() else np.full(len(members), 1 / len(members))
-        scores = [[self.score(*seat, frozenset(self.now[item])) for item in items] for seat in seats]
+        scores = [[self.score(*member, frozenset(self.now[item])) for item in items] for member in scored]
         return [
             (items[at], score, basis) for at, score in zip(*oracle(method, scores, weights, k), strict=True)
         ]

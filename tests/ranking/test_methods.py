@@ -208,5 +208,5 @@ def test_scores_sort(kind):
     for size in (0, 1, 12, 13, 5000):
         for spread in (1, 10.0 ** -random.integers(0, 200, size)):
             scores = SCORES[kind](random, size) * spread
-            settled = np.array([round_score(score) for score in scores])
-            assert sort_scores(scores)[1].tolist() == np.argsort(settled, kind="stable").tolist()
+            rounded = np.array([round_score(score) for score in scores])
+            assert sort_scores(scores)[1].tolist() == np.argsort(rounded, kind="stable").tolist()

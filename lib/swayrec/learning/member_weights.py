@@ -17,6 +17,8 @@ BY_INFLUENCE, BY_SWAY, BY_ROWS, EQUALLY = range(len(WEIGHTS))
 IF_ALL, FOR_EACH, UNIVERSAL_INFLUENCE, NOBODY = range(len(CHOOSING))
 
 SWAY_PRIOR_ROWS = 5.0
+# As plain numbers, since older releases of numba take no enum for an index.
+EVIDENCE, SOLO_ROWS, CHOICES, CREDIT, SWAY_CHOICES, SWAY_CREDIT, _ = map(int, Total)
 
 
 class WeightPolicy(NamedTuple):
@@ -63,7 +65,7 @@ def weigh_members(
         first = end = ends[request]
         for position in range(starts[request], starts[request + 1] if policy.choosing != NOBODY else 0):
             user = users[position]
-            if user >= 0 and stored[user_starts[user]] == 0 and totals[user_starts[user], Total.EVIDENCE] > 0:
+            if user >= 0 and stored[user_starts[user]] == 0 and totals[user_starts[user], EVIDENCE] > 0:
                 row = first_at_least(stored, user_starts[user], user_starts[user + 1], complete[request])
                 found = complete[request] and row < user_starts[user + 1] and stored[row] == complete[request]
                 positions[end], rows[end], in_context[end] = position, user_starts[user], row if found else -1
@@ -74,10 +76,8 @@ def weigh_members(
         with_feedback = 0
         for member in range(first, end):
             row = in_context[member]
-            has_taste = (
-                asked[request] != 0 if policy.composed else row >= 0 and totals[row, Total.EVIDENCE] > 0
-            )
-            has_choices = row >= 0 and totals[row, Total.CHOICES] > 0
+            has_taste = asked[request] != 0 if policy.composed else row >= 0 and totals[row, EVIDENCE] > 0
+            has_choices = row >= 0 and totals[row, CHOICES] > 0
             if has_taste and (has_choices or taste_is_enough or policy.weights == BY_SWAY):
                 with_feedback += 1
             else:
@@ -111,27 +111,23 @@ def weigh_members(
 @inline_kernel
 def _weight(totals: Array, universal: int, in_context: int, policy: WeightPolicy) -> float:
     if policy.weights == BY_ROWS:
-        return totals[universal, Total.SOLO_ROWS]
+        return totals[universal, SOLO_ROWS]
     if policy.weights == EQUALLY or not policy.has_group_log:
         return 1.0
     if policy.weights == BY_SWAY:
         return sway(totals, universal, in_context, policy.mean_sway) ** policy.sway_power
     row = in_context if in_context >= 0 and policy.choosing != UNIVERSAL_INFLUENCE else universal
-    return shrunk(
-        totals[row, Total.CREDIT], totals[row, Total.CHOICES], policy.mean_influence, policy.smoothing
-    )
+    return shrunk(totals[row, CREDIT], totals[row, CHOICES], policy.mean_influence, policy.smoothing)
 
 
 @inline_kernel
 def sway(totals: Array, universal: int, in_context: int, mean: float) -> float:
-    general = shrunk(
-        totals[universal, Total.SWAY_CREDIT], totals[universal, Total.SWAY_CHOICES], mean, SWAY_PRIOR_ROWS
-    )
+    general = shrunk(totals[universal, SWAY_CREDIT], totals[universal, SWAY_CHOICES], mean, SWAY_PRIOR_ROWS)
     if in_context < 0:
         return general
     return shrunk(
-        totals[in_context, Total.SWAY_CREDIT],
-        totals[in_context, Total.SWAY_CHOICES],
+        totals[in_context, SWAY_CREDIT],
+        totals[in_context, SWAY_CHOICES],
         general,
         SWAY_PRIOR_ROWS,
     )
@@ -149,7 +145,7 @@ def influences_of(totals: Array, rows: Array, universal: Array, policy: WeightPo
     by_eq2, by_sway = np.empty(len(rows)), np.empty(len(rows))
     for at, row in enumerate(rows):
         by_eq2[at] = shrunk(
-            totals[row, Total.CREDIT], totals[row, Total.CHOICES], policy.mean_influence, policy.smoothing
+            totals[row, CREDIT], totals[row, CHOICES], policy.mean_influence, policy.smoothing
         )
         by_sway[at] = sway(totals, universal[at], row if row != universal[at] else -1, policy.mean_sway)
     return by_eq2, by_sway

@@ -96,8 +96,8 @@ def test_values_that_pruning_now_drops_need_a_refit():
 
     def learn(genres, known=None):
         items = pa.table({"item_id": [*map(str, range(len(genres)))], "attribute_0": [[g] for g in genres]})
-        book = ItemIndex.learn(items, logged, known and known.items)
-        return SharedModel.learn(settings, book, Contexts(settings.context, []), known)
+        index = ItemIndex.learn(items, logged, known and known.items)
+        return SharedModel.learn(settings, index, Contexts(settings.context, []), known)
 
     known = learn(["news"])
     update._check_items(learn(["news", "news", "film"], known), known)
