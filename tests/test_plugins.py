@@ -238,3 +238,12 @@ def test_a_hook_that_gives_the_wrong_shape_never_reaches_a_kernel(tmp_path):
     config = {"preferences": {"model": "film_club:Misdescribed"}, "model": {"path": tmp_path}}
     with pytest.raises(swayrec.SettingsError, match=r"describe_features must .* \(9, 3\). It gave \(3, 3\)"):
         swayrec.fit(config, **LOGS).local().recommend("ann", explain=True)
+
+
+def test_a_class_in_a_script_or_notebook_reaches_the_executors(config, monkeypatch):
+    exec(
+        "import swayrec\nclass First(swayrec.Method):\n def combine(self, s, w): return s[0]",
+        names := {"__name__": "__main__"},
+    )
+    monkeypatch.setattr(sys.modules["__main__"], "First", names["First"], raising=False)
+    assert swayrec.load(config).recommend(REQUESTS, 1, method="__main__:First").collect()[0].item_id == "a"

@@ -254,6 +254,9 @@ def test_local_takes_one_user_or_several(model, users, member):
         np.int64(SECONDS * 10**9),
         np.datetime64("2013-02-16T21:30"),
         pd.Timestamp(NIGHT),
+        "2013-02-16 21",
+        "20130216T2130",
+        "2013-W07-6T21:30",
     ],
     ids=repr,
 )

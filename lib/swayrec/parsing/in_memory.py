@@ -23,28 +23,18 @@ def parse_table(given: Any, parser: requests.RequestParser, groups: pa.Table | N
             table = as_table(given)
         except (TypeError, ValueError) as error:
             raise InputError(f"not a table, nor a dict of columns of one length: {error}") from None
-        names, context = table.column_names, parser.context
-        columns = Columns(
-            names,
-            mapping_for(names, parser.source.columns),
-            requests.REQUEST_COLUMNS,
-            dimensions_in(names, context),
-        )
-        cells = {
-            name: table[at]
-            for name, at in requests.request_columns(columns, context, groups is not None).items()
-        }
+        names, mapping = table.column_names, mapping_for(table.column_names, parser.source.columns)
+        columns = Columns(names, mapping, requests.REQUEST_COLUMNS, dimensions_in(names, parser.context))
+        positions = requests.request_columns(columns, parser.context, groups is not None)
+        cells = {name: table[at] for name, at in positions.items()}
         if groups is not None and "group_id" in cells:
             row = look_up(as_ids(combine_chunks(cells["group_id"])), Codes(texts(groups["group_id"])))
             cells[requests.GROUP_MEMBERS] = groups["members"].take(pa.array(row, mask=row < 0))
         parsed = _parse(cells, parser)
         if len((ids := parsed["request_id"]).unique()) < len(ids):
             counts = pc.value_counts(ids)
-            raise InputError(
-                requests.REPEATED.format(
-                    pc.min(counts.field(0).filter(pc.greater(counts.field(1), 1))).as_py()
-                )
-            )
+            repeated = counts.field(0).filter(pc.greater(counts.field(1), 1))
+            raise InputError(requests.REPEATED.format(pc.min(repeated).as_py()))
         return parsed
 
 
@@ -57,13 +47,11 @@ def parse_one(
         names = [*parser.context.dimensions]
         for name, value in context.items():
             if not (found := matches(name, names)):
-                raise InputError(
-                    f"there is no dimension {name!r}. {suggest(name, names) if names else 'The model has none.'}"
-                )
+                hint = suggest(name, names) if names else "The model has none."
+                raise InputError(f"there is no dimension {name!r}. {hint}")
             given[f"context_{found[0]}"] = value
-        return _parse(
-            {"members": pa.nulls(1)} | {name: _cell(name, value) for name, value in given.items()}, parser
-        )
+        cells = {name: _cell(name, value) for name, value in given.items()}
+        return _parse({"members": pa.nulls(1)} | cells, parser)
 
 
 def parse_user_ids(given: Any) -> pa.Array:
@@ -100,7 +88,6 @@ def _parse(cells: Mapping[str, Column], parser: requests.RequestParser) -> pa.Ta
         row = pc.index(each.is_valid(), True).as_py()
         names = {f"context_{at}": name for at, name in enumerate(parser.context.dimensions)}
         example = {names.get(name, name): column[row].as_py() for name, column in cells.items()}
-        raise InputError(
-            f"{each[row]}, in {str(example)[:300]}\n{requests.remedies().get(each[row].as_py(), '')}".rstrip()
-        )
+        remedy = requests.remedies().get(each[row].as_py(), "")
+        raise InputError(f"{each[row]}, in {str(example)[:300]}\n{remedy}".rstrip())
     return parsed

@@ -15,9 +15,8 @@ def as_table(frame: Any) -> pa.Table:
         frame = frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
     elif not isinstance(frame, Mapping):
         frame = pa.table(frame)
-    pairs = (
-        zip(frame.column_names, frame.columns, strict=True) if isinstance(frame, pa.Table) else frame.items()
-    )
+    is_table = isinstance(frame, pa.Table)
+    pairs = zip(frame.column_names, frame.columns, strict=True) if is_table else frame.items()
     names, columns = [], []
     for name, values in pairs:
         try:

@@ -42,7 +42,7 @@ TIME_REMEDIES = {
 }
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_ISO = re.compile(rf"{DATE}(?:{CLOCK}(?:{OFFSET})?)?$|\d{4}[\dW-]+[T ]\d")
+_ISO = re.compile(rf"{DATE}(?:{CLOCK}(?:{OFFSET})?)?$|\d{{4}}[\dW-]+[T ]\d")
 
 
 def micros(moment: datetime | str, timezone: str) -> int:
@@ -61,18 +61,16 @@ def as_times(cells: pa.Array, timezone: str, time_format: str | None) -> tuple[p
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         local = cells.cast(pa.timestamp("us"), safe=False)
         minutes = pc.floor_temporal(local, unit="minute")  # clocks change on the minute
-        return pc.add(
-            as_times(texts(minutes), timezone, None)[0], pc.subtract(local, minutes).cast(pa.int64())
-        ), {}
+        seconds = pc.subtract(local, minutes).cast(pa.int64())
+        return pc.add(as_times(texts(minutes), timezone, None)[0], seconds), {}
     is_pattern = time_format is not None and time_format not in TIME_UNITS
     if (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)) and not is_pattern:
         return _from_numbers(
             numbers(cells.cast(pa.float64(), safe=False), np.nan), timezone, time_format, UNCLEAR_SIZES
         )
     values, index = distinct(as_labels(cells))
-    read = [_from_text(text.strip(), timezone, time_format, is_pattern) for text in values.to_pylist()] + [
-        None
-    ]
+    read = [_from_text(text.strip(), timezone, time_format, is_pattern) for text in values.to_pylist()]
+    read.append(None)  # for the null cells, whose index is -1
     times = pa.array([each if isinstance(each, int) else None for each in read], pa.int64())
     problems = {each: np.array([one == each for one in read]) for each in {*read} if isinstance(each, str)}
     if any(isinstance(each, float) for each in read):

@@ -39,28 +39,22 @@ class OneRequest:
         catalogue, ranker, plan = recommender.catalogue, recommender.catalogue.ranker, strategy.plan
         if strategy.options.explain or strategy.policy.composed or catalogue.availability is not None:
             return None
-        if (
-            len(plan.caps.starts)
-            or plan.method.vetoes
-            or not ranker.mixes(plan.method)
-            or not ranker.index.prefilter
-        ):
+        is_plain_mean = ranker.mixes(plan.method) and not len(plan.caps.starts) and not plan.method.vetoes
+        if not is_plain_mean or not ranker.index.prefilter:
             return None
-        walks = plan.search == "ta" or (
-            scan_cost(ranker.index, 1) > _WALK_SETUP and ranker.threshold_budget(plan, 1)
-        )
-        return None if strategy.uses_lists and walks else OneRequest(recommender, strategy)
+        may_pay = scan_cost(ranker.index, 1) > _WALK_SETUP and ranker.threshold_budget(plan, 1)
+        walks = strategy.uses_lists and (plan.search == "ta" or may_pay)
+        return None if walks else OneRequest(recommender, strategy)
 
     def recommend(self, request: Requests) -> pa.Table | None:
         """None if it takes more than the prefilter. Candidates are quicker scored one by one."""
+        filters, contexts = request.filters, (request.contexts, request.complete)
         if (
-            len(request.filters.has_candidates)
-            or (length := shortlist_length(self._k, request.filters)) > LONGEST_PREFILTERED
+            len(filters.has_candidates)
+            or (length := shortlist_length(self._k, filters)) > LONGEST_PREFILTERED
         ):
             return None
-        items, scores, basis = self._rank(
-            request.users, (request.contexts, request.complete), request.filters, length, self._fixed
-        )
+        items, scores, basis = self._rank(request.users, contexts, filters, length, self._fixed)
         if len(items) < self._k:
             return None
         columns = [self._ranks, take(self._ids, items), pa.array(scores), self._bases[basis]]
