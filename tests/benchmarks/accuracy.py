@@ -1,10 +1,11 @@
-"""`blend` and `sway` with default settings on each data set, with an ablation.
+"""`blend` on the simulated panel beside the truth and `tensor`, and for one person at a time beside ALS.
 
-python -m tests.benchmarks.accuracy [mafengwo weeplaces tv movielens lastfm] [ablation]
+python -m tests.benchmarks.accuracy [tv movielens lastfm]
 """
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,26 +19,12 @@ from threadpoolctl import threadpool_limits
 import swayrec
 from swayrec.settings.loading import load_settings
 from swayrec.simulate.tv import SLOTS, TIMEZONE, Panel
-from tests.conftest import SHARED_DATA
 from tests.simulate import truth
-from tests.spark.evaluate.mafengwo import published_test
 
 CONF = Path(__file__).parents[2] / "conf"
-ABLATIONS = {
-    "no links": "preferences.blend.links=false",
-    "no group taste": "preferences.blend.group_taste=false",
-}
 
 
-def real_groups(name, metric, k, folder, ablation, **frames):
-    for label, change in {"default": "preferences.model=blend", **(ABLATIONS if ablation else {})}.items():
-        asked = f"evaluate={{methods: [avg], k: [{k}], speed: {{groups: 0}}, output: {{path: {folder}}}}}"
-        settings = load_settings(CONF / f"{name}.yaml", ["preferences.model=blend", change, asked])
-        for method, rows in swayrec.evaluate(settings, **frames).findings.standings("logged").items():
-            print(f"{name}, {label}, {method}: {metric}@{k} {rows[k][metric]:.4f}", flush=True)
-
-
-def tv(folder, ablation):
+def tv(folder):
     """The simulated panel at the paper's size, split as in §5.2.1."""
     panel, cut = Panel(), pd.Timestamp("2013-02-16", tz=TIMEZONE)
     choices, group_choices = panel.logs()
@@ -63,7 +50,7 @@ def tv(folder, ablation):
         "model": {"path": folder},
     }
     variants = {"tensor": "preferences.model=tensor", "default": "preferences.model=blend"}
-    for label, change in (variants | (ABLATIONS | {"no context": "context="} if ablation else {})).items():
+    for label, change in variants.items():
         model = swayrec.fit(
             load_settings(config, [change]),
             **training,
@@ -78,7 +65,7 @@ def tv(folder, ablation):
             )
 
 
-def groups_of_one(name, folder, ablation):
+def groups_of_one(name, folder):
     """A random fifth of the rows is held out; each user's other items are excluded. Means are over users."""
     settings = load_settings(CONF / f"{name}.yaml")
     source = settings.inputs.choices
@@ -114,7 +101,7 @@ def groups_of_one(name, folder, ablation):
 
     requests = pa.table({"request_id": truth.index, "members": [[user] for user in truth.index]})
     variants = {"default": "preferences.model=blend", "no attributes": "preferences.attributes=[]"}
-    for label, change in (variants | ({"no links": ABLATIONS["no links"]} if ablation else {})).items():
+    for label, change in variants.items():
         plain = [
             "preferences.model=blend",
             "preferences.feedback=choices",  # any held-out row is a hit here, a low rating too
@@ -132,16 +119,12 @@ def groups_of_one(name, folder, ablation):
 
 
 RUNS = {
-    "mafengwo": lambda *how: real_groups(
-        "mafengwo", "ndcg", 10, *how, test=published_test(SHARED_DATA / "mafengwo")
-    ),
-    "weeplaces": lambda *how: real_groups("weeplaces", "recall", 20, *how),
     "tv": tv,
-    "movielens": lambda *how: groups_of_one("movielens", *how),
-    "lastfm": lambda *how: groups_of_one("lastfm", *how),
+    "movielens": partial(groups_of_one, "movielens"),
+    "lastfm": partial(groups_of_one, "lastfm"),
 }
 
 if __name__ == "__main__":
-    for name in [name for name in sys.argv[1:] if name != "ablation"] or RUNS:
+    for name in sys.argv[1:] or RUNS:
         with tempfile.TemporaryDirectory() as folder:
-            RUNS[name](folder, "ablation" in sys.argv)
+            RUNS[name](folder)

@@ -1,6 +1,6 @@
-"""What a user gets with default settings: on timed groups, on ratings, and with a guide that starts today.
+"""What a user gets with default settings: on ratings, and with a guide that starts today.
 
-python -m tests.benchmarks.defaults [groups ratings flukes guide]
+python -m tests.benchmarks.defaults [ratings flukes guide]
 """
 
 import sys
@@ -18,29 +18,7 @@ from tests.benchmarks.logs import TV_CONTEXT
 from tests.conftest import SHARED_DATA
 
 FILMS = SHARED_DATA / "movielens-small"
-TIMED_GROUPS = {
-    "foursquare-kualalumpur": ("items.csv", ["category"]),
-    "foursquare-saopaulo": ("items.csv", ["category"]),
-    "gowalla-1000": ("items.csv.gz", ["cell", "region"]),
-}
-SLOTS = {"morning": "05:00", "noon": "11:00", "afternoon": "15:00", "evening": "18:00", "night": "22:00"}
 LOVED, HATED = 4.5, 2
-
-
-def timed_groups(folder):
-    """The last fifth of the group rows is the test, each a request at its time over all items."""
-    for name, (items, attributes) in TIMED_GROUPS.items():
-        files = {"choices": "solo.csv.gz", "group_choices": "groups.csv", "items": items}
-        config = {
-            "inputs": {role: {"path": SHARED_DATA / name / file} for role, file in files.items()},
-            "context": {"dimensions": {"day": {"from_time": "weekend"}, "slot": {"slots": SLOTS}}},
-            "preferences": {"attributes": attributes},
-            "evaluate": {"methods": [], "k": 10, "speed": {"groups": 0}, "output": {"path": folder / name}},
-        }
-        findings = swayrec.evaluate(config).findings
-        for method, rows in findings.standings("logged").items():
-            print(f"{name}, {method}: ndcg@10 {rows[10]['ndcg']:.4f}", flush=True)
-        print(*findings.understood, sep="\n")
 
 
 def film_ratings():
@@ -131,7 +109,7 @@ def guides(folder):
         guide_from_today(folder, model=model)
 
 
-RUNS = {"groups": timed_groups, "ratings": loved_and_hated, "flukes": flukes, "guide": guides}
+RUNS = {"ratings": loved_and_hated, "flukes": flukes, "guide": guides}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or RUNS:

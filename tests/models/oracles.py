@@ -1,17 +1,24 @@
 """`blend`, `camf`, `given` and `sway` as the manual describes them, slowly, from the raw rows.
 
-What an optimiser finds is taken from the model: `blend`'s mixing weights and power, and `camf`'s terms.
+What an optimiser finds is taken from the model: `blend`'s weights and powers, and `camf`'s terms. So are
+`blend`'s links in order, since the manual leaves the order of simultaneous choices open.
 """
 
 import math
 from collections import Counter, defaultdict
+from datetime import timedelta
 from functools import cache
 from statistics import mean
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from swayrec.models.blend.links import link_matrix
+from swayrec.models.blend.mixture import ITEM_ROUTES, VIEWS
 from tests.models.reference import ATTRIBUTES, Reference, context_of, values_of
+from tests.models.world import START
+
+PRIORS = {"solo": 20, "group": 10, None: 20}
 
 
 def conditions_of(row):
@@ -60,9 +67,11 @@ class Sway:
         return (sum(credits) + 5 * prior) / (len(credits) + 5)
 
     def weights(self, request):
-        power = float(self.learned.get("sway_power", 1))
+        power, rows_power = float(self.learned.get("sway_power", 1)), float(self.learned.get("rows_power", 0))
+        rows = Counter(user for row in self.world.group_choices for user in {*row["members"]})
+        rows.update(row["user_id"] for row in self.solo)
         sways = {
-            user: self.sway(user, self.judged_in(user, request)) ** power
+            user: self.sway(user, self.judged_in(user, request)) ** power * rows[user] ** rows_power
             for user in {*request["members"]} & self.known
         }
         return {user: sway / sum(sways.values()) for user, sway in sways.items()}
@@ -143,8 +152,7 @@ class BlendOracle(Sway):
         self.rows = self.logs["solo"] + self.logs["group"]
         self.known = {user for row in self.rows for user in row["members"]}
         self.items = sorted({*self.at_fit, *(row["item_id"] for row in world.choices + world.group_choices)})
-        self.mix = dict(zip(self.learned["components"].tolist(), self.learned["mix"], strict=True))
-        self.shares = cache(self._shares)
+        self.shares, self.view = cache(self._shares), cache(self._view)
         self._learn_rates()
         self._learn_links()
         self.learn_sway()
@@ -155,14 +163,22 @@ class BlendOracle(Sway):
         return {value: 1 / len(own) for value in own}
 
     def _exposed(self, item, rows):
-        """The rows that were logged in each of the item's windows, and those that have no time."""
-        if not self.world.availability:
-            return len(rows)
-        times = [row["time"].timestamp() for row in rows if row["time"]]
-        inside = sum(
-            start <= time < end for owner, start, end in self.windows if owner == item for time in times
+        """Of (row, weight) pairs: those logged in any of the item's windows, and those that have no time."""
+        windows = [
+            (start, end) for owner, start, end in self.windows if owner == item and item in self.at_fit
+        ]
+        return sum(
+            weight
+            for row, weight in rows
+            if not (self.world.availability and row["time"])
+            or any(start <= row["time"].timestamp() < end for start, end in windows)
         )
-        return len(rows) - len(times) + inside * (item in self.at_fit)
+
+    def _counts(self, weigh):
+        rows, chosen = [(row, weigh(row)) for row in self.rows], Counter()
+        for row, weight in rows:
+            chosen[row["item_id"]] += weight
+        return chosen, {item: max(chosen[item], self._exposed(item, rows)) for item in self.items}
 
     def _by_attributes(self, rates, chosen, exposed):
         """Scale the rates, an attribute at a time, so that each value expects the rows that it has."""
@@ -182,9 +198,6 @@ class BlendOracle(Sway):
         return rates, ratios
 
     def _learn_rates(self):
-        cells = defaultdict(list)
-        for row in self.rows:
-            cells[context_of(row) if self.world.availability else None].append(row)
         self.windows = [*{*Reference(self.world, "tensor").logged_windows}] + [
             (
                 each["item_id"],
@@ -193,23 +206,42 @@ class BlendOracle(Sway):
             )
             for each in self.world.availability or ()
         ]
-        by_cell = []
-        for rows in cells.values():
-            chosen = Counter(row["item_id"] for row in rows)
-            by_cell.append(
-                (chosen, {item: max(chosen[item], self._exposed(item, rows)) for item in self.items})
-            )
-        chosen, exposed = (
-            {item: sum(cell[side][item] for cell in by_cell) for item in self.items} for side in (0, 1)
-        )
+        chosen, exposed = self._counts(lambda row: 1)
         total = len(self.rows)
         self.base = total / sum(exposed.values())
         prior, self.ratios = self._by_attributes(dict.fromkeys(self.items, self.base), chosen, exposed)
-        in_cells = [(self._by_attributes(prior, *cell)[0], cell[1]) for cell in by_cell]
-        self.boost = {
-            item: (chosen[item] + 10) / (sum(rates[item] * shown[item] for rates, shown in in_cells) + 10)
-            for item in self.items
+        times = sorted(row["time"] for row in self.rows if row["time"])
+        half_life = (times[-1] - times[math.ceil(len(times) / 10) - 1]) / 8
+        assert (
+            abs(half_life.total_seconds() * 1e6 - self.learned["trend_half_life"]) < 3600e6 / 8
+        )  # by the hour
+        half_life = timedelta(microseconds=float(self.learned["trend_half_life"]))
+        conditions = set().union(*map(conditions_of, self.rows))
+        counted = {
+            each: self._counts(lambda row, each=each: each in conditions_of(row)) for each in conditions
         }
+        counted["company"] = self._counts(lambda row: "user_id" not in row)
+        counted["trend"] = self._counts(
+            lambda row: 0.5 ** ((times[-1] - row["time"]) / half_life) if row["time"] else 0
+        )
+        kinds = {name: self._by_attributes(prior, *counts) for name, counts in counted.items()}
+        self.value_lifts, self.boost, self.item_lifts = (
+            {name: kind[1] for name, kind in kinds.items()},
+            {},
+            {},
+        )
+        for item in self.items:
+            shown = {name: counts[1][item] / (exposed[item] or 1) for name, counts in counted.items()}
+            expected = {name: shown[name] * kinds[name][0][item] / prior[item] for name in counted}
+            timing = math.prod(
+                1 + sum(expected[each] - shown[each] for each in conditions if each[0] == dimension)
+                for dimension in ("slot", "company")
+            )
+            self.boost[item] = (chosen[item] + 10) / (prior[item] * exposed[item] * timing + 10)
+            for name, counts in counted.items():
+                self.item_lifts[name, item] = (counts[0][item] + 3) / (
+                    expected[name] / timing * chosen[item] + 3
+                )
         self.seen = {
             item: total / (exposed[item] + 10 / (prior[item] * self.boost[item]))
             if self.world.availability
@@ -223,34 +255,41 @@ class BlendOracle(Sway):
         }
 
     def _learn_links(self):
-        """links[kind][source][target], each source's summing to 1."""
-        items = sorted({row["item_id"] for row in self.rows})
-        pairs = {(user, row["item_id"]) for row in self.rows for user in row["members"]}
-        baskets = np.array([[(user, item) in pairs for item in items] for user in self.known], float)
-        together = baskets.T @ (baskets / np.sqrt(baskets.sum(axis=1, keepdims=True)))
-        own = together.diagonal()
-        cosines = together / np.sqrt(np.outer(own, own))
-        leading = np.linalg.svd(cosines)[0][:, : len(items) // 4]
-        strengths = {
-            "near": together / np.sqrt(baskets.sum(axis=0)),
-            "ridge": np.linalg.solve(cosines + 10 * np.eye(len(items)), cosines) * own**0.25,
-            "factors": leading @ leading.T * own**0.25,
-        }
-        self.links = {}
-        for kind, matrix in strengths.items():
-            matrix = np.maximum(matrix, 0) * (1 - np.eye(len(items)))
+        """links[kind][source][target]. There are too few users for factors, and too few items for any to be cut."""
+        self.links = {"next": defaultdict(dict)}
+        for kind, rows in {"near": self.rows, "company": self.logs["group"]}.items():
+            pairs = {(user, row["item_id"]) for row in rows for user in row["members"]}
+            baskets = np.array([[(user, item) in pairs for item in self.items] for user in self.known], float)
+            together, holders = (
+                baskets.T @ (baskets * np.maximum(baskets.sum(axis=1), 1)[:, None] ** -0.6),
+                baskets.sum(axis=0),
+            )
+            to_target = (holders / np.maximum(together.sum(axis=0), 1e-9)) ** 0.25 * (holders + 5) ** -0.3
             self.links[kind] = {
-                source: dict(zip(items, row / row.sum(), strict=True))
-                for source, row in zip(items, matrix, strict=True)
+                source: dict(zip(self.items, row / (row.sum() or 1) * count / (count + 2), strict=True))
+                for source, row, count in zip(
+                    self.items, together * to_target * (1 - np.eye(len(holders))), holders, strict=True
+                )
             }
+        ids, in_order = (
+            self.shared.items.ids.to_pylist(),
+            link_matrix(self.learned, "next", len(self.shared.items)).todok(),
+        )
+        for (target, source), weight in in_order.items():
+            self.links["next"][int(ids[source])][int(ids[target])] = weight
 
-    def rate(self, item, values):
-        parts = [
-            self.ratios[value] ** share
+    def _of_kind(self, ratios, item, values):
+        return math.prod(
+            ratios[value] ** share
             for name in ATTRIBUTES
             for value, share in self.spread(item, name, values).items()
-        ]
-        return self.base * math.prod(parts) * self.boost.get(item, 1)
+        )
+
+    def rate(self, item, values):
+        return self.base * self._of_kind(self.ratios, item, values) * self.boost.get(item, 1)
+
+    def item_lift(self, name, item):
+        return self._of_kind(self.value_lifts[name], item, self.now) * self.item_lifts.get((name, item), 1)
 
     def _shares(self, user, log, conditions):
         """The user's share on each item. With m rows, a level keeps m / (m + 10) and takes the rest from above."""
@@ -267,35 +306,79 @@ class BlendOracle(Sway):
             item: kept * own[item] + (1 - kept) * mean(level[item] for level in above) for item in self.items
         }
 
-    def component(self, name, user, conditions, item, values):
-        log, _, route = name.partition(" ")
-        if name == "popularity":
-            return self.rate(item, values)
-        shares = self.shares(user, log, conditions)
+    def trust(self, user, log=None):
+        rows = sum(user in row["members"] for row in (self.logs[log] if log else self.rows))
+        return rows / (rows + PRIORS[log])
+
+    def _view(self, name, user, members, conditions):
+        """The weight on each item."""
+        if name.startswith("common"):
+            logs = ["group"] if name == "common group" else self.logs
+            return {
+                item: min(
+                    sum(self.view(log, member, (), frozenset())[item] for log in logs) for member in members
+                )
+                for item in self.items
+            }
+        if (log := name.split()[0]) in self.logs:
+            shares = self.shares(user, log, conditions if "context" in name else frozenset())
+            return {item: share * self.trust(user, log) for item, share in shares.items()}
+        amounts, last = Counter(), {}
+        for row in sorted(
+            (row for row in self.rows if user in row["members"]), key=lambda row: row["time"] or START
+        ):
+            amounts[row["item_id"]] += math.log1p(row.get("weight", 1))
+            last |= {row["item_id"]: row["time"]} if row["time"] else {}
+        ages = {
+            item: sum((other > time) + (other == time) / 2 for other in last.values()) - 0.5
+            for item, time in last.items()
+        }
+        weights = {
+            item: amounts[item] * (0.5 ** (age / 15) if name == "recent" else (1 + age) ** -1.5)
+            for item, age in ages.items()
+        }
+        return {item: weight / sum(weights.values()) * self.trust(user) for item, weight in weights.items()}
+
+    def by_route(self, route, shares, item, values):
         if route == "item":
             return shares.get(item, 0) * self.seen.get(item, 0)
         if route in self.links:
             return self.seen.get(item, 0) * sum(
-                shares[source] * row.get(item, 0) for source, row in self.links[route].items()
+                share * self.links[route][source].get(item, 0) for source, share in shares.items()
             )
-        attribute = route.removeprefix("attribute ")
         return self.rate(item, values) * sum(
-            part * self.value_lift[value] * share * self.spread(source, attribute).get(value, 0)
-            for value, part in self.spread(item, attribute, values).items()
+            part * self.value_lift[value] * share * self.spread(source, route).get(value, 0)
+            for value, part in self.spread(item, route, values).items()
             for source, share in shares.items()
         )
 
     def score(self, user, request, item):
-        return sum(
-            weight * self.component(name, user, conditions_of(request), item, self.now)
-            for name, weight in self.mix.items()
-        )
+        members, conditions = frozenset(request["members"]) & self.known, conditions_of(request)
+        weights, (of_many, of_none), powers = self.shared.preferences.mixture(int(len(members) > 1))
+        mixed = self.rate(item, self.now) * (self.trust(user) * of_many + (1 - self.trust(user)) * of_none)
+        for (view, route), weight in np.ndenumerate(weights):
+            if weight:
+                shares = self.view(VIEWS[view], user, members, conditions)
+                mixed += weight * self.by_route([*ITEM_ROUTES, *ATTRIBUTES][route], shares, item, self.now)
+        together = [
+            row["item_id"] for row in self.logs["group"] if {*row["members"]} == {*request["members"]}
+        ]
+        factors = [
+            self.rate(item, self.now) / self.base,
+            self.item_lift("trend", item),
+            self.item_lift("company", item),
+        ]
+        factors.append(math.e if item in together else 1)
+        factors += [
+            self.item_lift((name, dict(conditions)[name]), item) if name in dict(conditions) else 1
+            for name in ("slot", "company")
+        ]
+        return mixed * np.prod(np.power(factors, powers))
 
     def lift(self, user, row):
         """How much likelier the user's solo taste makes the item than its rate does."""
         if not any(each["user_id"] == user for each in self.solo):
             return None
-        names = ["solo item", *(f"solo attribute {name}" for name in ATTRIBUTES)]
-        return mean(
-            self.component(name, user, whole(row), row["item_id"], self.at_fit) for name in names
-        ) / self.rate(row["item_id"], self.at_fit)
+        shares, item = self.shares(user, "solo", whole(row)), row["item_id"]
+        scores = (self.by_route(route, shares, item, self.at_fit) for route in ("item", *ATTRIBUTES))
+        return mean(scores) / self.rate(item, self.at_fit)

@@ -3,12 +3,10 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from scipy.sparse import csr_array
 
 import swayrec
 from swayrec.learning.training import latest_believable
-from swayrec.models.blend import links as blend_links
-from tests.models.test_blend import rows
+from tests.models.blend.test_profiles import rows
 
 DAY = 86_400e6
 
@@ -32,15 +30,6 @@ def test_a_row_from_2099_ages_no_other(spark, tmp_path):
     model = swayrec.fit(config, choices=pa.Table.from_pylist(choices))
     quiz = model.preferences.where("user_id = 'ann' AND value = 'quiz'").first()
     assert quiz.preference == pytest.approx(4 / (4 + 8 / 2**3))
-
-
-def test_links_take_only_a_sample_of_a_crawlers_items(monkeypatch):
-    monkeypatch.setattr(blend_links, "LARGEST_BASKET", 50)
-    baskets = np.zeros((2, 2000))
-    baskets[0], baskets[1, :3] = 1, 1
-    linked = np.flatnonzero(np.diff(blend_links.learn_links(csr_array(baskets), {"near"})["near_starts"]))
-    assert linked[:3].tolist() == [0, 1, 2]
-    assert 30 < len(linked) < 80
 
 
 def test_a_dimension_named_like_one_of_our_columns_keeps_its_values(spark, tmp_path):

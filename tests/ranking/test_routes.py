@@ -14,6 +14,7 @@ from swayrec.ranking.block import Caps
 from swayrec.ranking.eligibility import NO_FILTERS, Filters
 from swayrec.ranking.order import round_score
 from swayrec.ranking.ranker import NO_CAPS, Plan, Ranker, Route, empty_lists
+from swayrec.ranking.scales import ItemScales, Scales
 from swayrec.ranking.scan import scan
 from swayrec.ranking.scoring import Groups
 from swayrec.ranking.threshold import Duplicates, Relevance
@@ -234,3 +235,31 @@ def test_fixed_point_lanes_and_the_prefilter_are_exact_on_a_large_catalogue(seed
         expected = offered[np.argsort(-scores[offered], kind="stable")[:k]]
         for lists in (together, alone):
             assert lists.items[request, : lists.lengths[request]].tolist() == expected.tolist()
+
+
+@settings(max_examples=120)
+@given(
+    seed=st.integers(0, 2**32),
+    items=st.sampled_from([1, 60, 2500, 9000]),
+    shape=st.sampled_from(["tags", "dense", "one each", "both"]),
+    flags=st.tuples(*[st.booleans()] * 3),
+    k=st.sampled_from([1, 20, 400]),
+    method=st.sampled_from(["avg", "avg", "lm"]),
+)
+def test_scaled_scores_give_the_brute_force_list(seed, items, shape, flags, k, method):
+    rng = np.random.default_rng(seed)
+    world = random_world(rng, items, shape, *flags, 4)
+    table = np.exp2(rng.integers(-3, 3, (3, items)) if flags[1] else rng.normal(size=(3, items))).astype(
+        np.float32
+    )
+    of_items = ItemScales(table, table.max(axis=0, initial=1).astype(float) ** 2)
+    rows, is_penalised = rng.integers(3, size=(4, 2), dtype=np.int32), rng.random((4, items)) < 0.2
+    scales = Scales(of_items, rows, ragged([np.flatnonzero(row) for row in is_penalised]), 0.25)
+    ranker = Ranker(csr_array(world.vectors), NO_FACTORS, np.zeros(items), None, of_items)
+    found = listed(ranker.rank(world.groups, world.filters, Plan(k, METHODS.load(method)()), scales=scales))
+    for request, (listed_items, scores) in enumerate(found):
+        (members, weights), eligible = world.scores(request), np.flatnonzero(world.eligible[request])
+        members = members * table[rows[request]].prod(axis=0, dtype=float) * 0.25 ** is_penalised[request]
+        positions, expected = oracle(method, members[:, eligible], weights, k)
+        np.testing.assert_allclose(scores, expected, rtol=1e-9, atol=1e-12 * abs(members).max())
+        assert listed_items == eligible[positions].tolist() or flags[0]  # signed sums may cancel to noise

@@ -161,3 +161,30 @@ def chains(first: Array) -> Array:
     linked = first[order[1:]] == first[order[:-1]]
     following[order[:-1][linked]] = order[1:][linked]
     return following
+
+
+@kernel
+def added_rows(left: Sparse, left_rows: Array, right: Sparse, right_rows: Array, width: int) -> Sparse:
+    """Row r is the sum of `left_rows[r]` and `right_rows[r]`."""
+    most = (left.starts[left_rows + 1] - left.starts[left_rows]).sum()
+    most += (right.starts[right_rows + 1] - right.starts[right_rows]).sum()
+    starts, features, values = (
+        np.zeros(len(left_rows) + 1, np.int64),
+        np.empty(most, np.int32),
+        np.empty(most),
+    )
+    pending, end = np.zeros(width), 0
+    for row in range(len(left_rows)):
+        first, last = right.starts[right_rows[row]], right.starts[right_rows[row] + 1]
+        for at in range(first, last):
+            pending[right.features[at]] = right.values[at]
+        for at in range(np.uint64(left.starts[left_rows[row]]), np.uint64(left.starts[left_rows[row] + 1])):
+            feature = np.uint32(left.features[at])
+            features[end], values[end], pending[feature] = feature, left.values[at] + pending[feature], 0.0
+            end += 1
+        for alone in right.features[first:last]:
+            if pending[alone] != 0:
+                features[end], values[end], pending[alone] = alone, pending[alone], 0.0
+                end += 1
+        starts[row + 1] = end
+    return Sparse(starts, features[:end], values[:end])

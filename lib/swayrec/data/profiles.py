@@ -12,13 +12,13 @@ from scipy.sparse import csr_array, vstack
 from swayrec.arrays.arrow import Codes, distinct, distinct_integers, numbers, pack, unpack
 from swayrec.arrays.kernels import Array, kernel
 from swayrec.arrays.sparse import Ragged, Sparse, first_at_least, incidence, row_ids, starts_of, widen
+from swayrec.data.latest import latest_matrix
 
 SHARDS = 1 << 16
 _ALL_ONES = 0xFFFFFFFF
 _CRC_STEPS = np.array([zlib.crc32(bytes([byte]), _ALL_ONES) ^ _ALL_ONES for byte in range(256)])
 
 
-# Counts and sums that `update` can add to.
 class Total(IntEnum):
     """The counts and sums that `update` can add to, as columns of `Profiles.totals`."""
 
@@ -46,6 +46,8 @@ SCHEMA = pa.schema(
         ("chosen", pa.binary()),  # int32 item codes; on universal rows, and on those of `group_history.py`
         ("verdicts", pa.binary()),  # int8, one for each of chosen
         ("relevance_list", pa.binary()),  # int32 item codes
+        ("latest", pa.binary()),  # int32 item codes: see latest.py
+        ("latest_times", pa.binary()),  # int64, one for each of latest
     ]
 )
 
@@ -78,6 +80,7 @@ class Profiles:
     sums: csr_array  # [rows, features]
     chosen: csr_array  # int8 [rows, items]: verdicts
     lists: Ragged  # [rows]
+    latest: csr_array  # int64 [rows, items]: times
 
     def __len__(self) -> int:
         return len(self.user)
@@ -91,6 +94,7 @@ class Profiles:
         sums: csr_array | None = None,
         chosen: csr_array | None = None,
         source: Array | None = None,
+        latest: csr_array | None = None,
     ) -> "Profiles":
         """Add up rows with equal user and context. Key r takes its numbers from row `source[r]`, or row r."""
         user, context, pair = distinct_pairs(user, context)
@@ -103,7 +107,13 @@ class Profiles:
         chosen = verdict_matrix(
             pair[row_ids(chosen.indptr)], chosen.indices, chosen.data, (len(user), chosen.shape[1])
         )
-        return Profiles(user_ids, user, context, adder @ totals, sums, chosen, Ragged.empty(len(user)))
+        latest = nothing if latest is None else latest
+        latest = latest_matrix(
+            pair[row_ids(latest.indptr)], latest.indices, latest.data, (len(user), latest.shape[1])
+        )
+        return Profiles(
+            user_ids, user, context, adder @ totals, sums, chosen, Ragged.empty(len(user)), latest
+        )
 
     @staticmethod
     def nobody(features: int = 0) -> "Profiles":
@@ -125,6 +135,7 @@ class Profiles:
             np.concatenate([part.totals for part in parts]),
             _stack([part.sums for part in parts]),
             _stack([part.chosen for part in parts]),
+            latest=_stack([part.latest for part in parts]),
         )
 
     @staticmethod
@@ -144,8 +155,11 @@ class Profiles:
                 return Ragged.empty(len(order))
             return Ragged.of(*unpack(table[name], np.int32))
 
-        held = ragged("features")
-        sums = np.array(unpack(table["sums"], np.float64)[1]) if len(held.values) else np.zeros(0)
+        def matrix(columns: str, entries: str, dtype: type, width: int) -> csr_array:
+            starts, held = ragged(columns)
+            data = np.array(unpack(table[entries], dtype)[1]) if len(held) else np.zeros(0, dtype)
+            return csr_array((data, held, starts), shape=(len(order), width))
+
         chosen = ragged("chosen")
         verdicts = np.array(unpack(table["verdicts"], np.int8)[1]) if "verdicts" in table.column_names else ()
         if len(verdicts) != len(chosen.values):
@@ -158,9 +172,10 @@ class Profiles:
             user[order],
             np.array(numbers(table["context"])),
             np.column_stack([*totals]),
-            csr_array((sums, held.values, held.starts), shape=(len(order), features)),
+            matrix("features", "sums", np.float64, features),
             csr_array((verdicts, chosen.values, chosen.starts), shape=(len(order), items)),
             ragged("relevance_list"),
+            matrix("latest", "latest_times", np.int64, items),
         )
 
     def to_arrow(self) -> pa.Table:
@@ -176,13 +191,20 @@ class Profiles:
             pack(self.chosen.indptr, self.chosen.indices.astype(np.int32, copy=False)),
             pack(self.chosen.indptr, self.chosen.data.astype(np.int8, copy=False)),
             pack(*self.lists),
+            pack(self.latest.indptr, self.latest.indices.astype(np.int32, copy=False)),
+            pack(self.latest.indptr, self.latest.data),
         ]
         return pa.table(columns, schema=SCHEMA).take(np.argsort(shard, kind="stable"))
 
     def take(self, rows: Array) -> "Profiles":
-        """Without their items and lists."""
+        """Without their chosen items and lists."""
         return Profiles.gather(
-            self.user_ids, self.user[rows], self.context[rows], self.totals[rows], self.sums[rows]
+            self.user_ids,
+            self.user[rows],
+            self.context[rows],
+            self.totals[rows],
+            self.sums[rows],
+            latest=self.latest[rows],
         )
 
     def with_lists(self, lists: Ragged) -> "Profiles":
@@ -204,6 +226,10 @@ class Profiles:
     @cached_property
     def sum_rows(self) -> Sparse:
         return Sparse.of(self.sums)
+
+    @cached_property
+    def latest_items(self) -> Ragged:
+        return Ragged.of(self.latest.indptr, self.latest.indices)
 
     @cached_property
     def chosen_sets(self) -> Ragged:

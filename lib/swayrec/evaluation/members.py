@@ -10,12 +10,15 @@ from swayrec.ranking.eligibility import Filters, list_eligible, most_eligible
 from swayrec.ranking.methods.members import request_view
 from swayrec.ranking.methods.monotone import Average
 from swayrec.ranking.ranker import NO_CAPS, Ranker, runs
+from swayrec.ranking.scales import NO_SCALES, Scales
 from swayrec.ranking.scoring import Groups
 
 FOOTRULE_K = 3
 
 
-def judge(ranker: Ranker, groups: Groups, filters: Filters, served: Array, ks: Array) -> tuple[Array, Array]:
+def judge(
+    ranker: Ranker, groups: Groups, filters: Filters, served: Array, ks: Array, scales: Scales = NO_SCALES
+) -> tuple[Array, Array]:
     """`served` is int32 [requests, methods, ks, any], padded with -1.
 
     Returns each request's heterogeneity, NaN with under two known members, and the utility of its worst-off
@@ -27,7 +30,7 @@ def judge(ranker: Ranker, groups: Groups, filters: Filters, served: Array, ks: A
     counted_members = np.flatnonzero(sizes)
     for run in runs(counted_members, (most * sizes)[counted_members]) if len(counted_members) else ():
         eligible = list_eligible(filters, run, most, ranker.items, ranker.items)
-        block = score_block(ranker.space, groups, run, eligible, False, None)
+        block = score_block(ranker.space, groups, run, eligible, False, None, scales)
         own = _own_lists(block, max(FOOTRULE_K, int(ks.max())))
         heterogeneity[run] = footrules(block.member_starts, own)
         worst_off[run] = _worst_off(block, own, served[run], ks)

@@ -70,7 +70,7 @@ def outcomes_of(
     found = (served == chosen[:, None, None, None]) & (served >= 0)
     ranks = np.where(found.any(axis=3), found.argmax(axis=3) + 1, 0).astype(np.int32)
     heterogeneity, worst_off = judge(
-        catalogue.ranker, reference.groups, requests.filters, served, np.array(ks)
+        catalogue.ranker, reference.groups, requests.filters, served, np.array(ks), reference.scales
     )
     slices, feedback = slices_of(recommender, rows, reference, heterogeneity, traits)
     tallied = tally(reference)

@@ -60,7 +60,10 @@ def to_records(shared: SharedModel, kind: Kind, rows: pa.Table, as_given: bool) 
         yield _met(ids.filter(is_light), fields["item"][is_light], UNIVERSAL)
         ids, fields = ids.filter(~is_light), {name: values[~is_light] for name, values in fields.items()}
     users = distinct(ids)
-    yield from (Records.of(each, *users, **fields) for each in kinds)
+    untimed = {name: values for name, values in fields.items() if name != "time"}
+    for each in kinds:
+        needs_time = each == Kind.GROUP or shared.preferences.latest_until is not None
+        yield Records.of(each, *users, **(fields if needs_time else untimed))
 
 
 def _met(user_ids: pa.Array, items: Array, contexts: Array | int) -> Records:

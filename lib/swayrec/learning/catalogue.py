@@ -21,6 +21,7 @@ from swayrec.ranking.eligibility import NO_FILTERS, Filters
 from swayrec.ranking.methods.aggregates import MEAN
 from swayrec.ranking.methods.method import Method
 from swayrec.ranking.ranker import NO_CAPS, SMALL_CATALOGUE, Ranker
+from swayrec.ranking.scales import ItemScales
 from swayrec.ranking.score_bounds import ScoreBounds
 from swayrec.ranking.scoring import Space
 from swayrec.ranking.threshold import Duplicates
@@ -117,9 +118,17 @@ class Catalogue:
     def ranker(self) -> Ranker:
         model = self.shared.preferences
         baseline = None if model.scale else self._ordered[2]  # a row may be a dislike
-        return Ranker(
-            model.vectors(self.values, self.index_codes), model.factor_of, self.popularity, baseline
-        )
+        vectors = model.vectors(self.values, self.index_codes)
+        return Ranker(vectors, model.factor_of, self.popularity, baseline, self.item_scales)
+
+    @cached_property
+    def item_scales(self) -> ItemScales:
+        return self.shared.preferences.item_scales(self.values, self.index_codes)
+
+    @property
+    def is_scaled(self) -> bool:
+        """Then no stored list has the order of a request's scores."""
+        return len(self.item_scales.peaks) > 0
 
     @cached_property
     def popularity(self) -> Array:
@@ -146,8 +155,9 @@ class Catalogue:
 
     @cached_property
     def lift_space(self) -> Space:
-        vectors = self.shared.preferences.lift_vectors(self.values, self.index_codes, self.ranker.vectors)
-        return self.ranker.space._replace(vectors=Sparse.of(vectors))
+        if (vectors := self.shared.preferences.lift_vectors(self.values, self.index_codes)) is None:
+            return self.ranker.space
+        return Space(Sparse.of(vectors), vectors.shape[1], 0, np.zeros(0, np.int32))
 
     @cached_property
     def mean_vector(self) -> Array:
@@ -189,7 +199,9 @@ class Catalogue:
     def needs_lists(self, method: type[Method]) -> bool:
         """Where profiles can be mixed, the scan costs less than reading lists of any useful depth from Delta."""
         mixes = method.monotone == MEAN and len(self.shared.preferences.factor_of) == 0
-        return method.monotone is not None and not mixes and len(self) >= SMALL_CATALOGUE
+        return (
+            method.monotone is not None and not mixes and len(self) >= SMALL_CATALOGUE and not self.is_scaled
+        )
 
     def caps(self, max_per: dict[str, int]) -> Caps:
         key = tuple(max_per.items())

@@ -65,11 +65,11 @@ def _credits(catalogue: Catalogue, preferences: Profiles, judged: tuple[Array, .
         starts = by_pair.indptr[first : first + at_once + 1]
         choices = by_pair.indices[starts[0] : starts[-1]]
         chosen = Ragged.of(starts - starts[0], catalogue.item_of_code[items[choices]])
-        profiles = model.compose(
-            preferences, users[first : first + at_once], contexts[first : first + at_once]
-        )
+        asked = preferences, users[first : first + at_once], contexts[first : first + at_once]
+        for_lift = model.lift_profiles(*asked)
+        profiles = model.compose(*asked) if with_eq2 or for_lift is None else for_lift
         totals[choices, Total.SWAY_CHOICES], totals[choices, Total.SWAY_CREDIT] = _sway_credit(
-            catalogue, profiles, chosen
+            catalogue, profiles if for_lift is None else for_lift, chosen
         )
         if with_eq2:
             totals[choices, Total.CREDIT] = _top_k_credit(catalogue, profiles, chosen, times[choices], top_k)
@@ -87,7 +87,7 @@ def _top_k_credit(
 
 def _sway_credit(catalogue: Catalogue, profiles: csr_array, chosen: Ragged) -> tuple[Array, Array]:
     """Whether each choice counts, and its credit: near 1 for a favourite, a half for an average item, never 0."""
-    baselines = catalogue.shared.preferences.lift_baselines(profiles, catalogue.mean_vector)[
+    baselines = catalogue.shared.preferences.lift_baselines(profiles, lambda: catalogue.mean_vector)[
         row_ids(chosen.starts)
     ]
     counted = (baselines > 0) & (chosen.values >= 0)

@@ -30,6 +30,7 @@ class WeightPolicy(NamedTuple):
     mean_influence: float
     mean_sway: float
     sway_power: float
+    rows_power: float
 
 
 class MemberWeights(NamedTuple):
@@ -115,7 +116,8 @@ def _weight(totals: Array, universal: int, in_context: int, policy: WeightPolicy
     if policy.weights == EQUALLY or not policy.has_group_log:
         return 1.0
     if policy.weights == BY_SWAY:
-        return sway(totals, universal, in_context, policy.mean_sway) ** policy.sway_power
+        say = sway(totals, universal, in_context, policy.mean_sway) ** policy.sway_power
+        return say * totals[universal, EVIDENCE] ** policy.rows_power if policy.rows_power else say
     row = in_context if in_context >= 0 and policy.choosing != UNIVERSAL_INFLUENCE else universal
     return shrunk(totals[row, CREDIT], totals[row, CHOICES], policy.mean_influence, policy.smoothing)
 
@@ -159,5 +161,7 @@ def policy_of(shared: SharedModel, manifest: Manifest, method: Method) -> Weight
         model.composed,
         manifest.has_group_log,
     )
-    learned = smoothing, manifest.mean_influence, manifest.mean_sway, model.learned.get("sway_power", 1)
-    return WeightPolicy(*rules, *map(float, learned))
+    powers = model.learned.get("sway_power", 1), model.learned.get("rows_power", 0)
+    return WeightPolicy(
+        *rules, *map(float, (smoothing, manifest.mean_influence, manifest.mean_sway, *powers))
+    )

@@ -1,6 +1,7 @@
 """The interface of a preference model: a vector for each item, and a profile for each user and context."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -10,14 +11,15 @@ from scipy.sparse import csr_array, eye_array
 
 from swayrec.arrays.arrow import nest, texts
 from swayrec.arrays.kernels import Array
-from swayrec.arrays.sparse import row_shares
+from swayrec.arrays.sparse import row_ids, row_shares
 from swayrec.data.contexts import NOWHERE, UNIVERSAL, Contexts
 from swayrec.data.feedback import Scale
 from swayrec.data.items import ItemIndex
-from swayrec.data.profiles import Profiles
+from swayrec.data.profiles import Profiles, distinct_pairs
 from swayrec.data.vocabulary import OWN, Vocabulary
 from swayrec.errors import SettingsError
 from swayrec.learning.features import BY_ITEM, BY_NOTHING, BY_TASTE, BY_VALUE, Features
+from swayrec.ranking.scales import NO_ITEM_SCALES, NO_SCALES, ItemScales
 from swayrec.settings.learning import Preferences
 from swayrec.settings.section import Section
 
@@ -50,6 +52,7 @@ class PreferenceModel(ABC):
     learns_from: ClassVar[tuple[str, ...]] = ("choices", "log")
     default_method = "ctx_infl"
     additive = False
+    sums_hold_values = True  # so that `update` must refit when an item's attributes change
     composed = predicts_ratings = False  # composed: puts a profile together for any context, stored or not
 
     def __init__(
@@ -235,6 +238,34 @@ class PreferenceModel(ABC):
         """Which features make vectors long while they add little to a score, or empty. See `ScoreBounds`."""
         return np.zeros(0, bool)
 
+    @property
+    def latest_until(self) -> int | None:
+        """For a model whose profiles keep each user's latest items: the time past which a row is misdated."""
+        return None
+
+    @property
+    def repeat_penalty(self) -> float:
+        """The factor on what a request's very members have chosen together. Under 1, there must be `item_scales`."""
+        return 1.0
+
+    def item_scales(self, values: csr_array, codes: Array) -> ItemScales:
+        """Factors on the items' scores, from which `scale_rows` picks for each request."""
+        return NO_ITEM_SCALES
+
+    def scale_rows(self, contexts: Array, is_group: Array) -> Array:
+        return NO_SCALES.rows
+
+    def refit_reason(self, new_rows: Array, latest: int | None) -> str | None:
+        """Why `update` must not add so many `new_rows` [items], which end at the time `latest`."""
+        return None
+
+    def add_rows(self, training: "Training") -> str:
+        """What `update` calls in place of `train`, on the new rows. Returns a sentence for its summary."""
+        return ""
+
+    def read_profiles(self, stored: pa.Table) -> Profiles:
+        return Profiles.from_arrow(stored, self.sums_width, len(self.items))
+
     def levels(self, contexts: Array) -> list[Array]:
         """The stored contexts that rows in `contexts` add to, and that requests in them may need."""
         complete = self.contexts.complete(contexts)
@@ -244,12 +275,27 @@ class PreferenceModel(ABC):
         """[users, width]: each user's profile in the context beside it."""
         return self.profiles_from(profiles.sums[profiles.find(users, contexts)])
 
-    def lift_vectors(self, values: csr_array, codes: Array, vectors: csr_array) -> csr_array:
-        """`sway` judges a choice by its lift: the score on these vectors over the profile's baseline."""
-        return vectors
+    def compose_groups(
+        self, profiles: Profiles, starts: Array, users: Array, contexts: Array
+    ) -> tuple[csr_array, Array]:
+        """Profiles for the members `users[starts[g]:starts[g + 1]]` in `contexts[g]`, and each member's row."""
+        *pairs, rows = distinct_pairs(users, contexts[row_ids(starts)])
+        return self.compose(profiles, *pairs), rows
 
-    def lift_baselines(self, profiles: csr_array, mean: Array) -> Array:
+    def preferences_of(self, profiles: Profiles, users: Array, contexts: Array) -> csr_array:
+        """What `Model.preferences` shows, with a column for each of `feature_names`."""
+        return self.compose(profiles, users, contexts)
+
+    def lift_profiles(self, profiles: Profiles, users: Array, contexts: Array) -> csr_array | None:
+        """The profiles that `sway` judges a choice by, if they are not the usual ones."""
+        return None
+
+    def lift_vectors(self, values: csr_array, codes: Array) -> csr_array | None:
+        """Likewise the vectors. A choice's lift is its score over the profile's baseline."""
+        return None
+
+    def lift_baselines(self, profiles: csr_array, mean: Callable[[], Array]) -> Array:
         """The score of the `mean` item. A profile whose baseline is not above 0 says nothing of influence."""
         if not len(factors := self.factor_of):
-            return profiles @ mean
-        return np.prod([profiles @ (mean * (factors == each)) for each in range(factors.max() + 1)], axis=0)
+            return profiles @ mean()
+        return np.prod([profiles @ (mean() * (factors == each)) for each in range(factors.max() + 1)], axis=0)

@@ -7,8 +7,9 @@ from scipy.sparse import csr_array
 
 from swayrec.arrays.kernels import Array
 from swayrec.data.contexts import NOWHERE, UNIVERSAL
+from swayrec.data.latest import latest_matrix
 from swayrec.data.profiles import TOTALS, Profiles, Total, distinct_pairs, summing_matrix, verdict_matrix
-from swayrec.learning.records import Kind, Records
+from swayrec.learning.records import NO_TIME, Kind, Records
 from swayrec.learning.shared_model import SharedModel
 
 
@@ -27,7 +28,19 @@ def learn_preferences(shared: SharedModel, records: Records) -> Profiles:
     source = np.flatnonzero(levels != NOWHERE)
     levels, source = levels[source], source % len(users)
     profiles = Profiles.gather(records.user_ids, users[source], levels, totals, sums, source=source)
+    if model.latest_until is not None:
+        profiles = _with_latest(profiles, records, len(shared.items), model.latest_until)
     return with_chosen(profiles, records, len(shared.items)) if records.kind == Kind.SOLO else profiles
+
+
+def _with_latest(profiles: Profiles, records: Records, items: int, until: int) -> Profiles:
+    times = records.rows["time"]
+    timed = (times != NO_TIME) & (times <= until)
+    rows = np.flatnonzero(profiles.context == UNIVERSAL)[records.user[timed]]
+    return replace(
+        profiles,
+        latest=latest_matrix(rows, records.rows["item"][timed], times[timed], (len(profiles), items)),
+    )
 
 
 def _as_given(records: Records, users: Array, contexts: Array, totals: Array, sums: csr_array) -> Profiles:

@@ -42,10 +42,6 @@ class Kind(IntEnum):
     MET = 5  # only says what its user, or set of users, has met
 
 
-def _field_count(kind: Kind) -> int:
-    return len(_FIELDS) - (kind != Kind.GROUP)  # only influence needs the time
-
-
 class Records(NamedTuple):
     kind: Kind
     user_ids: pa.Array  # distinct text
@@ -59,7 +55,8 @@ class Records(NamedTuple):
 
     @staticmethod
     def of(kind: Kind, user_ids: pa.Array, user: Array, **fields: Array | float) -> "Records":
-        records = Records(kind, user_ids, user, np.empty((_field_count(kind), len(user)), np.int64))
+        """The time may be left out."""
+        records = Records(kind, user_ids, user, np.empty((len(fields), len(user)), np.int64))
         for name, values in records.rows.items():
             values[:] = fields[name]
         return records
@@ -98,7 +95,7 @@ class Records(NamedTuple):
     def from_cells(kind: Kind, cells: pa.Table) -> "Records":
         first_run, runs = unpack(cells["runs"], _RUN)
         user_ids, user = distinct(pack(starts_of(runs["id_bytes"]), unpack(cells["ids"], np.uint8)[1]))
-        frames = np.array(unpack(cells["frame"], np.int64)[1]).reshape(len(cells), _field_count(kind), -1)
+        frames = np.array(unpack(cells["frame"], np.int64)[1]).reshape(len(cells), -1, BYTES + 1)
         packed = np.array(unpack(cells["records"], np.uint8)[1])
         columns = restore(packed, frames, starts_of(runs["rows"])[first_run])
         return Records(kind, user_ids, np.repeat(user, runs["rows"]), columns)

@@ -72,7 +72,7 @@ class SharedModel:
         return self.preferences.feature_names()
 
     def read_profiles(self, stored: pa.Table) -> Profiles:
-        return Profiles.from_arrow(stored, self.preferences.sums_width, len(self.items))
+        return self.preferences.read_profiles(stored)
 
     @staticmethod
     def learn(

@@ -2,7 +2,8 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,37 +15,41 @@ from swayrec.learning.records import Records
 from swayrec.learning.sample import Sample
 
 Learned = dict[str, Array]
-_DAY = 86_400e6
+Rows = Mapping[str, Array] | Array  # arrays by name
+Keyed = Iterable[tuple[int, Learned]]
+Step = Callable[[Catalogue, int, Iterable[Learned]], Keyed]
+HOUR = 3_600_000_000
+_DAY = 24.0 * HOUR
 
 
-class Training(ABC):
-    """What `PreferenceModel.train` is given. The functions that it takes run on executors.
+class Hours(NamedTuple):
+    """One entry for each hour that has rows, in order."""
 
-    A function may use the model's own `self`, as it is at the call. It also gets the catalogue as its first
-    argument, which only swayrec's own models need.
+    last_times: Array
+    rows: Array
+    group_rows: Array
 
-    Attributes:
-        rows: The number of rows in each log, by the input's name.
-        likes: [items], by code: each item's rows or, with ratings, the sum of its likings above 0.
-        dislikes: [items]: the size of the sum of its likings below 0.
-    """
+    @property
+    def latest(self) -> int:
+        return latest_believable(self.last_times, self.rows, time.time() * 1e6) if len(self.rows) else 0
+
+
+class Logs(ABC):
+    """The logs, wherever they are. The functions given to them run there."""
 
     catalogue: Catalogue
-    habits: Habits
-    rows: dict[str, int]
-    likes: Array
-    dislikes: Array
 
     @abstractmethod
     def sum_over_rows(
-        self, count: Callable[[Catalogue, dict[str, Array]], Array], shape: tuple[int, ...]
+        self, count: Callable[[Catalogue, Rows], Array], shape: tuple[int, ...], with_keys: bool = False
     ) -> Array:
         """Add up a function over every row of the logs, a piece at a time and on all executors.
 
         Args:
-            count: Takes the catalogue and some rows, as arrays under "item" (codes), "context", "time" and
-                "liking" (1 for a choice, from -1 to 1 for a rating). Returns an array of `shape`.
+            count: Takes the catalogue and some rows, as arrays under "item" (codes), "context", "time",
+                "in_group" and "liking" (1 for a choice, from -1 to 1 for a rating). Returns an array of `shape`.
             shape: The shape of the result.
+            with_keys: Whether the rows also have a "group_key", as a sample's do.
 
         Returns:
             The sum of all that `count` returned.
@@ -68,8 +73,45 @@ class Training(ABC):
         Returns:
             Epoch microseconds, or 0 if no row has a time.
         """
-        times, rows = self.times_by_hour()
-        return latest_believable(times, rows, time.time() * 1e6) if len(times) else 0
+        return self.hours().latest
+
+    @abstractmethod
+    def hours(self) -> Hours:
+        """When the rows were logged."""
+
+    @abstractmethod
+    def by_user(
+        self,
+        label: Callable[[Rows], Array],
+        with_keys: bool,
+        blocks: int,
+        first: Callable[[Catalogue, Iterable[Records]], Keyed],
+        *steps: tuple[Step, int],
+    ) -> dict[int, Learned]:
+        """Call `first` on each of so many `blocks` of users, then each step on all that was yielded under one key.
+
+        A step comes with its number of keys. A record's weight is its row's liking, and its verdict the row's
+        `label`. Returns what the last step yielded.
+        """
+
+
+class Training(Logs):
+    """What `PreferenceModel.train` is given. The functions that it takes run on executors.
+
+    A function may use the model's own `self`, as it is at the call. It also gets the catalogue as its first
+    argument, which only swayrec's own models need.
+
+    Attributes:
+        rows: The number of rows in each log, by the input's name.
+        likes: [items], by code: each item's rows or, with ratings, the sum of its likings above 0.
+        dislikes: [items]: the size of the sum of its likings below 0.
+    """
+
+    habits: Habits
+    rows: dict[str, int]
+    records: int  # one for each row and member
+    likes: Array
+    dislikes: Array
 
     @abstractmethod
     def on_ratings(
@@ -80,10 +122,6 @@ class Training(ABC):
     @abstractmethod
     def count_users(self) -> int:
         """About how many users have solo rows."""
-
-    @abstractmethod
-    def times_by_hour(self) -> tuple[Array, Array]:
-        """For each hour that has rows, in order: its last row's time, and its number of rows."""
 
 
 def latest_believable(times: Array, rows: Array, now: float) -> int:

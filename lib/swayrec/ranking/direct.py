@@ -5,6 +5,7 @@ import numpy as np
 from swayrec.arrays.kernels import Array, kernel
 from swayrec.arrays.sparse import Ragged, Sparse, spans, starts_of
 from swayrec.ranking.block import Block
+from swayrec.ranking.scales import NO_SCALES, Scales, scale_block
 from swayrec.ranking.scoring import Groups, Space, alone, mix, score, score_in_lanes, unmix
 from swayrec.ranking.simd import EXACT_LANES, aligned_zeros
 
@@ -18,6 +19,7 @@ def score_block(
     eligible: Ragged,
     mixed: bool,
     shifts: Sparse | None,
+    scales: Scales = NO_SCALES,
     ascending: bool = False,
 ) -> Block:
     """With `mixed`, each group stands as one member with the mixed profile.
@@ -40,6 +42,8 @@ def score_block(
     block = Block(member_starts, weights, eligible.starts, eligible.values, score_starts, scores)
     if shifts is not None:
         _shift(block, groups, requests, mixed, shifts)
+    if len(scales.rows):
+        scale_block(block, requests, scales)
     return block
 
 

@@ -10,13 +10,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from swayrec.arrays.kernels import Array, kernel
-from swayrec.arrays.sparse import Sparse
+from swayrec.arrays.sparse import Sparse, scale_rows
 from swayrec.ranking.block import Caps, Lists, admit, release
 from swayrec.ranking.direct import score_block
 from swayrec.ranking.eligibility import Filters, list_eligible, most_eligible
 from swayrec.ranking.methods.aggregates import MEAN
 from swayrec.ranking.methods.method import Method
 from swayrec.ranking.methods.monotone import Average
+from swayrec.ranking.scales import NO_ITEM_SCALES, NO_SCALES, ItemScales, Scales
 from swayrec.ranking.scan import scan, scan_cost
 from swayrec.ranking.scan_index import ScanIndex
 from swayrec.ranking.scoring import Groups, Space, alone
@@ -59,6 +60,7 @@ class _Batch(NamedTuple):
     most: Array  # int64 [requests]: an upper bound on each one's eligible items
     stored: Stored | None
     shifts: Sparse | None
+    scales: Scales
     ranked: Ranked
 
 
@@ -70,20 +72,27 @@ class Ranker:
     """Top-k lists over items that are numbered in the order that breaks ties."""
 
     def __init__(
-        self, vectors: csr_array, factor_of: Array, popularity: Array, baseline: Array | None = None
+        self,
+        vectors: csr_array,
+        factor_of: Array,
+        popularity: Array,
+        baseline: Array | None = None,
+        scales: ItemScales = NO_ITEM_SCALES,
     ) -> None:
         """Strangers get `popularity` [items]. The method that ignores the members gets `baseline`, if there is one."""
         self._scores_without_members = popularity, popularity if baseline is None else baseline
         self._by_popularity: dict[bool, Ranker] = {}
         vectors.sort_indices()
-        self.vectors, self.popularity = vectors, popularity
+        self.vectors, self.popularity, self.unscaled = vectors, popularity, NO_SCALES._replace(items=scales)
         self.items, width = vectors.shape
         factors = int(factor_of.max(initial=-1)) + 1
         self.space = Space(Sparse.of(vectors), width, factors, factor_of.astype(np.int32))
 
     @cached_property
     def index(self) -> ScanIndex:
-        return ScanIndex(self.vectors)
+        """With each item at its highest scale, so that its bounds hold for every request."""
+        peaks = self.unscaled.items.peaks
+        return ScanIndex(scale_rows(self.vectors, 1 / peaks) if len(peaks) else self.vectors)
 
     @cached_property
     def extremes(self) -> tuple[Array, Array]:
@@ -101,13 +110,14 @@ class Ranker:
         plan: Plan,
         stored: Stored | None = None,
         shifts: Sparse | None = None,
+        scales: Scales | None = None,
     ) -> Ranked:
         count = len(groups.starts) - 1
         most = most_eligible(filters, count, self.items)
         k = max(1, min(plan.k, int(most.max(initial=0))))
         ranked = Ranked(empty_lists(count, k), np.zeros(count, np.int8), np.zeros(count, np.int64))
         has_members = groups.starts[1:] > groups.starts[:-1]
-        batch = _Batch(groups, filters, plan, most, stored, shifts, ranked)
+        batch = _Batch(groups, filters, plan, most, stored, shifts, scales or self.unscaled, ranked)
         self._fill(batch, has_members)
         if not has_members.all():
             anyone, by_mean = (
@@ -115,7 +125,7 @@ class Ranker:
                 replace(plan, method=Average(), search="scan"),
             )
             self.by_popularity(plan.method)._fill(
-                _Batch(anyone, filters, by_mean, most, None, None, ranked), ~has_members
+                _Batch(anyone, filters, by_mean, most, None, None, NO_SCALES, ranked), ~has_members
             )
             ranked.routes[~has_members] = Route.POPULARITY
             ranked.processed[~has_members] = ranked.lists.lengths[~has_members]
@@ -142,7 +152,7 @@ class Ranker:
 
     def _take_shortcuts(self, batch: _Batch, requests: Array) -> Array:
         """The threshold algorithm, then the vectorised scan. Returns the requests that they finished."""
-        groups, filters, plan, _, stored, _, ranked = batch
+        groups, filters, plan, _, stored, _, scales, ranked = batch
         count, k = ranked.lists.items.shape
         capped = len(plan.caps.starts) > 0
         lists = empty_lists(count, min(self.items, 4 * k + 32)) if capped else ranked.lists
@@ -159,7 +169,7 @@ class Ranker:
         if not self.mixes(plan.method):
             requests = np.setdiff1d(requests, left)
         elif len(left):
-            scan(self.space, self.index, groups, filters, left, lists)
+            scan(self.space, self.index, groups, filters, left, lists, scales=scales)
             ranked.processed[left] = self.items
         return _apply_caps(lists, plan.caps, requests, ranked.lists) if capped else requests
 
@@ -174,13 +184,13 @@ class Ranker:
         return int(4 * break_even) if plan.walk < break_even else 0
 
     def _score_all(self, batch: _Batch, requests: Array) -> None:
-        groups, filters, plan, most, _, shifts, ranked = batch
+        groups, filters, plan, most, _, shifts, scales, ranked = batch
         mixed = self.mixes(plan.method)
         cells = most[requests] * (1 if mixed else np.diff(groups.starts)[requests])
         # A large catalogue takes larger blocks, to fill the lanes.
         for run in runs(requests, cells, min(max(BLOCK_CELLS, 32 * int(most.max())), 6 * BLOCK_CELLS)):
             eligible = list_eligible(filters, run, most, self.items, self.items)
-            block = score_block(self.space, groups, run, eligible, mixed, shifts, ascending=True)
+            block = score_block(self.space, groups, run, eligible, mixed, shifts, scales, ascending=True)
             _copy(plan.method.rank(block, plan.k, plan.caps), run, ranked.lists)
             ranked.routes[run], ranked.processed[run] = Route.SCAN, np.diff(eligible.starts)
 

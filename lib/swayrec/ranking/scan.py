@@ -13,12 +13,14 @@ from swayrec.ranking.eligibility import Filters, is_eligible
 from swayrec.ranking.lanes import sweep, sweep_in_fixed_point
 from swayrec.ranking.order import ROUNDING_ERROR, beats, drain, insert, push, round_score, to_heap, wanted
 from swayrec.ranking.prefilter import Prefilter, shortlist_one
+from swayrec.ranking.scales import NO_SCALES, Scales, scale_of
 from swayrec.ranking.scan_index import Layout, ScanIndex
 from swayrec.ranking.scoring import Groups, Space, mix, score, unmix
 from swayrec.ranking.shortlists import Shortlists, roughly_sorted
 from swayrec.ranking.simd import LANES, aligned_zeros
 
 _FEW_REQUESTS, LONGEST_PREFILTERED = 16, 256
+_LONGER_IF_SCALED = 4  # most items fall well short of their peak
 
 
 class Search(NamedTuple):
@@ -29,20 +31,21 @@ class Search(NamedTuple):
     groups: Groups
     filters: Filters
     positive_only: bool
+    scales: Scales  # the layout has each item at its peak
 
 
 class _Round(NamedTuple):
     """Up to LANES requests on their way through the scan."""
 
-    table: Array  # float32 [slots × lanes]: their mixed profiles, each over its scale
-    scales: Array  # float64 [lanes]
+    table: Array  # float32 [slots × lanes]: their mixed profiles, each in its unit
+    units: Array  # float64 [lanes]
     errors: Array  # float64 [lanes]: absolute; 0 where no term is negative, so that errors are relative
     found: Shortlists
 
 
 class _Workspace(NamedTuple):
     dense: Array  # float64 [width]: one group's mixed profile
-    rare_sums: Array  # float64 [items]; empty, like the next three, if no feature is rare
+    rare_sums: Array  # float64 [items]; empty, like the next three, if no item is ever visited
     visited: Array  # int32 [items + 1]
     is_visited: Array  # bool [items]
     is_shortlisted: Array  # bool [vectors]
@@ -60,17 +63,18 @@ def scan(
     requests: Array,
     lists: Lists,
     positive_only: bool = False,
+    scales: Scales = NO_SCALES,
 ) -> None:
     """Write the lists of `requests`. Those that ties or filters leave unproven go round again, longer."""
     k, layout, is_first = lists.items.shape[1], index.layout, True
-    length = shortlist_length(k, filters)
-    search = Search(space, layout, groups, filters, positive_only)
+    length = shortlist_length(k, filters) * (_LONGER_IF_SCALED if len(scales.items.peaks) else 1)
+    search = Search(space, layout, groups, filters, positive_only, scales)
     while len(requests):
         length = min(length, len(layout.first_item))
         if is_first and len(requests) <= _FEW_REQUESTS and length <= LONGEST_PREFILTERED and index.prefilter:
             requests = scan_each(search, index.prefilter, requests, length, lists)
         else:
-            work, unproven = _workspace(space, layout, k, length), []
+            work, unproven = _workspace(search, k, length), []
             may_be_fixed = is_first and index.has_shortcuts and 2 * length < len(layout.first_item)
             for first in range(0, len(requests), LANES):
                 batch = requests[first : first + LANES]
@@ -100,8 +104,8 @@ def scan_cost(index: ScanIndex, requests: int) -> float:
 @kernel
 def scan_each(search: Search, prefilter: Prefilter, requests: Array, length: int, lists: Lists) -> Array:
     """One request at a time, through the prefilter. Returns those that are unproven."""
-    space, layout, groups = search.space, search.layout, search.groups
-    work, unproven = _workspace(space, layout, lists.items.shape[1], length), np.ones(len(requests), np.bool_)
+    layout, groups = search.layout, search.groups
+    work, unproven = _workspace(search, lists.items.shape[1], length), np.ones(len(requests), np.bool_)
     for at in range(len(requests)):
         one = requests[at : at + 1]
         one_lane = len(one)  # not a literal, for which numba would compile the callees again
@@ -113,8 +117,9 @@ def scan_each(search: Search, prefilter: Prefilter, requests: Array, length: int
 
 
 @kernel
-def _workspace(space: Space, layout: Layout, k: int, length: int) -> _Workspace:
-    rare = len(layout.next_item) if len(layout.holders.values) else 0
+def _workspace(search: Search, k: int, length: int) -> _Workspace:
+    space, layout = search.space, search.layout
+    rare = len(layout.next_item) if len(layout.holders.values) + len(search.scales.items.peaks) else 0
     return _Workspace(
         np.zeros(space.width),
         np.zeros(rare),
@@ -135,7 +140,7 @@ def _begin(layout: Layout, groups: Groups, requests: Array, lanes: int, length: 
     found = Shortlists(
         np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(lanes, np.int64), bounds
     )
-    table, scales, errors = aligned_zeros(slots * lanes, bounds), np.ones(lanes), np.zeros(lanes)
+    table, units, errors = aligned_zeros(slots * lanes, bounds), np.ones(lanes), np.zeros(lanes)
     for lane, request in enumerate(requests):
         mix(groups, request, dense)
         scale, squares, signed = 1e-300, 0.0, not layout.nonnegative
@@ -147,22 +152,25 @@ def _begin(layout: Layout, groups: Groups, requests: Array, lanes: int, length: 
             table[slot * lanes + lane] = value
             squares += value * value
             signed |= (value < 1e-20) & (value != 0)
-        scales[lane], errors[lane] = scale, np.sqrt(squares) * layout.largest_norm * layout.rounding * signed
+        units[lane], errors[lane] = scale, np.sqrt(squares) * layout.largest_norm * layout.rounding * signed
         bounds[lane] = -np.inf if errors[lane] else 0
         unmix(groups, request, dense)
-    return _Round(table, scales, errors, found)
+    return _Round(table, units, errors, found)
 
 
 @kernel
 def _finish(search: Search, requests: Array, lanes: _Round, work: _Workspace, lists: Lists) -> Array:
     """Score the shortlists exactly and write the lists. Returns the requests that are unproven."""
-    space, layout, groups, filters, positive_only = search
-    unproven, best = np.zeros(len(requests), np.bool_), work.best
+    space, layout, groups, filters, positive_only, scales = search
+    unproven, best, is_scaled = np.zeros(len(requests), np.bool_), work.best, len(scales.items.peaks) > 0
     for lane, request in enumerate(requests):
         mix(groups, request, work.dense)
         visits = _visit_holders(layout, groups, request, work)
-        size, is_heap = _rank_shortlist(search, request, work, lanes.found, lane)
-        ceiling = (lanes.found.bounds[lane] + lanes.errors[lane]) * lanes.scales[lane]
+        if is_scaled:  # items with one vector may differ in scale
+            size, is_heap, visits = 0, True, _visit_shortlist(layout, lanes.found, lane, work, visits)
+        else:
+            size, is_heap = _rank_shortlist(search, request, work, lanes.found, lane)
+        ceiling = (lanes.found.bounds[lane] + lanes.errors[lane]) * lanes.units[lane]
         rest_is_zero = ceiling == 0 and lanes.errors[lane] == 0
         if visits or (rest_is_zero and not positive_only):
             is_heap = is_heap or to_heap(best, size)
@@ -176,6 +184,7 @@ def _finish(search: Search, requests: Array, lanes: _Round, work: _Workspace, li
             lists.items[request, place], lists.scores[request, place] = int(best[place, 2]), best[place, 0]
         lists.lengths[request] = size
         if not rest_is_zero and ceiling > -np.inf:
+            ceiling = max(ceiling, 0.0) if is_scaled else ceiling
             unproven[lane] = (
                 size < len(best)
                 or lists.scores[request, size - 1] <= ceiling + abs(ceiling) * layout.rounding
@@ -204,6 +213,17 @@ def _visit_holders(layout: Layout, groups: Groups, request: int, work: _Workspac
     return visits
 
 
+@inline_kernel
+def _visit_shortlist(layout: Layout, found: Shortlists, lane: int, work: _Workspace, visits: int) -> int:
+    for at in range(found.counts[lane]):
+        item = layout.first_item[found.vectors[lane, at]]
+        while item >= 0:
+            work.visited[visits] = item
+            visits += not work.is_visited[item]
+            work.is_visited[item], item = True, layout.next_item[item]
+    return visits
+
+
 @kernel
 def _rank_shortlist(
     search: Search, request: int, work: _Workspace, found: Shortlists, lane: int
@@ -212,7 +232,7 @@ def _rank_shortlist(
 
     They come nearly in order, so an insertion sort is quickest, until many ties make it move too much.
     """
-    space, layout, _, filters, _ = search
+    space, layout, filters = search.space, search.layout, search.filters
     best, size, moves, is_heap, count = work.best, 0, 0, False, found.counts[lane]
     roughly_sorted(found, lane, work.buckets, work.ordered)
     for at in range(count):  # on its own, so that the memory loads overlap
@@ -246,15 +266,17 @@ def _rank_visited(
     ceiling: float,
 ) -> int:
     """The common features give at most `ceiling`, outside the `shortlisted` vectors."""
-    space, layout, _, filters, _ = search
+    space, layout, _, filters, _, scales = search
     heap, distinct, margin = work.best, layout.distinct, layout.rounding + ROUNDING_ERROR
     for vector in shortlisted:
         work.is_shortlisted[vector] = True
     _put_likeliest_first(work, visits)
     for item in work.visited[:visits]:
+        scale = scale_of(scales, request, item)
         if size == len(heap):
+            bar = heap[0, 0] * scales.items.peaks[item] / scale if len(scales.items.peaks) else heap[0, 0]
             most = work.rare_sums[item] + ceiling + (abs(work.rare_sums[item]) + abs(ceiling)) * margin
-            if most < heap[0, 0] and not work.is_shortlisted[layout.vector_of[item]]:
+            if most < bar and not work.is_shortlisted[layout.vector_of[item]]:
                 continue
             estimate, terms = work.rare_sums[item], abs(work.rare_sums[item])
             for at in range(
@@ -262,9 +284,9 @@ def _rank_visited(
             ):
                 term = work.dense[layout.feature_of[distinct.slots[at]]] * distinct.values[at]
                 estimate, terms = estimate + term, terms + abs(term)
-            if estimate + terms * margin < heap[0, 0]:
+            if estimate + terms * margin < bar:
                 continue
-        value = round_score(score(space, work.dense, item))
+        value = round_score(score(space, work.dense, item) * scale)
         if wanted(heap, size, value, 0.0, item) and is_eligible(filters, request, item):
             size = push(heap, size, value, 0.0, item)
     for vector in shortlisted:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swayrec.arrays.kernels import Array, inline_kernel, kernel
-from swayrec.arrays.sparse import first_at_least, starts_of
+from swayrec.arrays.sparse import first_at_least, row_ids, starts_of
 
 EVER = 2**61  # stands for an open bound, and leaves room to subtract
 
@@ -44,6 +44,12 @@ class Windows(NamedTuple):
             items[order].astype(np.int32),
             np.maximum.reduceat(lengths[order], tier_starts[:-1]),
         )
+
+    def apart(self) -> tuple[Array, Array, Array]:
+        """The items, opens and closes of windows that cover the same times, and of which no item's overlap."""
+        items = row_ids(self.item_starts)
+        reached = np.where(np.diff(items, prepend=-1) == 0, np.roll(self.item_closes, 1), -EVER)
+        return items, np.maximum(self.item_opens, reached), self.item_closes
 
     @staticmethod
     def always() -> "Windows":

@@ -14,6 +14,7 @@ from swayrec.arrays.kernels import Array, kernel
 from swayrec.learning.member_weights import BASES, weigh_members
 from swayrec.ranking.block import Lists
 from swayrec.ranking.eligibility import NO_FILTERS, Filters
+from swayrec.ranking.scales import NO_SCALES
 from swayrec.ranking.scan import LONGEST_PREFILTERED, Search, scan_cost, scan_each, shortlist_length
 from swayrec.ranking.scoring import Groups
 from swayrec.serving.recommender import Recommender, Strategy
@@ -27,7 +28,7 @@ class OneRequest:
         ranker, self._k, self._ids = recommender.catalogue.ranker, strategy.plan.k, recommender.catalogue.ids
         self._ranks = pa.array(np.arange(1, self._k + 1, dtype=np.int32))
         self._bases = [pa.repeat(basis, self._k) for basis in BASES]
-        index = ranker.space, ranker.index.layout, ranker.index.prefilter, False
+        index = ranker.space, ranker.index.layout, ranker.index.prefilter, False, NO_SCALES
         self._fixed = recommender.profiles.counts, strategy.policy, recommender.stored_vectors, index, self._k
         # Compiled for these very types, which numba would otherwise look up on every call.
         example = np.zeros(0, np.int32), (np.zeros(0, np.int64),) * 2, NO_FILTERS, 0, self._fixed
@@ -65,10 +66,10 @@ class OneRequest:
 def _rank(
     users: Array, contexts: tuple[Array, Array], filters: Filters, length: int, fixed: Any
 ) -> tuple[Array, Array, int]:
-    counts, policy, vectors, (space, layout, prefilter, positive_only), k = fixed
+    counts, policy, vectors, (space, layout, prefilter, positive_only, scales), k = fixed
     weighed = weigh_members(counts, np.array([0, len(users)]), users, contexts, policy)
     groups = Groups(weighed.starts, weighed.rows, weighed.weights, vectors)
-    search, first = Search(space, layout, groups, filters, positive_only), np.zeros(1, np.int64)
+    search, first = Search(space, layout, groups, filters, positive_only, scales), np.zeros(1, np.int64)
     lists = Lists(np.empty((1, k), np.int32), np.empty((1, k)), np.zeros(1, np.int32))
     is_proven = len(weighed.rows) > 0 and not len(scan_each(search, prefilter, first, length, lists))
     listed = lists.lengths[0] * is_proven

@@ -13,16 +13,17 @@ from swayrec.arrays.kernels import Array
 from swayrec.arrays.sparse import Sparse, row_ids, spans
 from swayrec.data.habits import Exclusion, exclusion_of
 from swayrec.data.manifest import Manifest
-from swayrec.data.profiles import Profiles, distinct_pairs
+from swayrec.data.profiles import Profiles
 from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.member_weights import BASES, MemberWeights, WeightPolicy, policy_of, weigh_members
 from swayrec.learning.rating_model import RatingModel
 from swayrec.plugins import METHODS
 from swayrec.ranking.eligibility import NO_FILTERS
 from swayrec.ranking.ranker import NO_CAPS, SMALL_CATALOGUE, Plan, Ranked, Route
+from swayrec.ranking.scales import NO_SCALES, Scales
 from swayrec.ranking.scoring import Groups
 from swayrec.ranking.threshold import Duplicates, Relevance
-from swayrec.serving.requests import Requests, encode, excluding_disliked
+from swayrec.serving.requests import Requests, chosen_together, encode, excluding_disliked
 from swayrec.settings.recommend import Recommend
 
 _TRIAL_GROUPS = 16
@@ -43,12 +44,13 @@ class Answer(NamedTuple):
     requests: Requests
     weighed: MemberWeights
     groups: Groups
+    scales: Scales
     ranked: Ranked
 
 
 def uses_lists(catalogue: Catalogue, manifest: Manifest, options: Recommend) -> bool:
     method = METHODS.load(options.method)
-    if manifest.depth == 0 or method.monotone is None or options.search == "scan":
+    if manifest.depth == 0 or method.monotone is None or options.search == "scan" or catalogue.is_scaled:
         return False
     return options.search == "ta" or catalogue.needs_lists(method)
 
@@ -79,7 +81,7 @@ class Recommender:
         )
         in_memory = len(self.profiles.lists.values) > 0 and len(catalogue) >= SMALL_CATALOGUE
         may_walk = options.search == "auto" and method.monotone is not None and method.context != "none"
-        if in_memory and may_walk and not strategy.uses_lists:
+        if in_memory and may_walk and not strategy.uses_lists and not catalogue.is_scaled:
             return strategy._replace(
                 plan=replace(strategy.plan, walk=self._usual_walk(strategy)), uses_lists=True
             )
@@ -104,10 +106,7 @@ class Recommender:
         weighed = weigh_members(profiles.counts, requests.starts, requests.users, contexts, policy)
         vectors = None
         if model.composed:
-            *pairs, rows = distinct_pairs(
-                profiles.user[weighed.rows], requests.contexts[row_ids(weighed.starts)]
-            )
-            vectors = model.compose(profiles, *pairs)
+            vectors, rows = self.compose(weighed, requests.contexts)
             groups = Groups(weighed.starts, rows, weighed.weights, Sparse.of(vectors))
         else:
             groups = Groups(weighed.starts, weighed.rows, weighed.weights, self.stored_vectors)
@@ -115,11 +114,28 @@ class Recommender:
         def stored() -> tuple[Duplicates, Relevance]:
             return self.catalogue.duplicates, self._relevance(weighed, groups, vectors)
 
-        shifts = self.shifts(requests, weighed)
+        shifts, scales = self.shifts(requests, weighed), self.scales(requests, weighed)
         ranked = self.catalogue.ranker.rank(
-            groups, requests.filters, plan, stored if strategy.uses_lists else None, shifts
+            groups, requests.filters, plan, stored if strategy.uses_lists else None, shifts, scales
         )
-        return Answer(strategy, requests, weighed, groups, ranked)
+        return Answer(strategy, requests, weighed, groups, scales, ranked)
+
+    def compose(self, weighed: MemberWeights, contexts: Array) -> tuple[csr_array, Array]:
+        """The members' profiles, with each request in one of `contexts`, and each member's row."""
+        users = self.profiles.user[weighed.rows]
+        return self.catalogue.shared.preferences.compose_groups(
+            self.profiles, weighed.starts, users, contexts
+        )
+
+    def scales(self, requests: Requests, weighed: MemberWeights) -> Scales:
+        catalogue, model = self.catalogue, self.catalogue.shared.preferences
+        if not catalogue.is_scaled:
+            return NO_SCALES
+        is_group, penalised = np.diff(weighed.starts) > 1, NO_SCALES.penalised
+        if model.repeat_penalty < 1 and is_group.any():
+            penalised = chosen_together(requests, is_group, catalogue, self.profiles)
+        rows = model.scale_rows(requests.contexts, is_group)
+        return Scales(catalogue.item_scales, rows, penalised, model.repeat_penalty)
 
     def _relevance(self, weighed: MemberWeights, groups: Groups, composed: csr_array | None) -> Relevance:
         """A composed profile borrows its user's universal list, with slack for all that its context can change."""
@@ -160,7 +176,7 @@ class Recommender:
 
 
 def tally(answer: Answer) -> Counter[str]:
-    strategy, requests, weighed, _, ranked = answer
+    strategy, requests, weighed, *_, ranked = answer
     heeds_members = strategy.plan.method.context != "none"
     by_basis = np.bincount(weighed.basis, minlength=len(BASES))
     by_route = np.bincount(ranked.routes, minlength=len(Route))

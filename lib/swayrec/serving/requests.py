@@ -62,20 +62,34 @@ def encode(table: pa.Table, catalogue: Catalogue, profiles: Profiles, exclusion:
 def excluding_chosen(
     requests: Requests, exclusion: Exclusion, catalogue: Catalogue, profiles: Profiles
 ) -> Requests:
-    starts, members, users = requests[:3]
+    starts, users = requests.starts, requests.users
     if not any(exclusion):
         return requests
     sizes = np.diff(starts)
     by_member = np.repeat(np.where(sizes > 1, exclusion.for_groups is True, exclusion.for_one), sizes)
     rows = np.where(by_member & (users >= 0), profiles.user_starts[users], -1)
     if exclusion.for_groups == "group":
-        contexts = np.repeat(group_contexts(starts, pa.array(members)), sizes)
-        rows = np.where(np.repeat(sizes > 1, sizes), profiles.find(users, contexts), rows)
+        rows = np.where(np.repeat(sizes > 1, sizes), _group_rows(requests, profiles), rows)
     choosers = Ragged.of(starts_of(rows >= 0)[starts], rows[rows >= 0])
     filters = requests.filters._replace(
         choosers=choosers, chosen=profiles.chosen_sets, chosen_code=catalogue.index_codes
     )
     return requests._replace(filters=filters)
+
+
+def chosen_together(requests: Requests, wanted: Array, catalogue: Catalogue, profiles: Profiles) -> Ragged:
+    """For the requests that are `wanted`, the items that those very members have chosen together."""
+    rows, request = _group_rows(requests, profiles), row_ids(requests.starts)
+    found = (rows >= 0) & wanted[request]
+    chosen = profiles.chosen_sets.take(rows[found])
+    items = catalogue.item_of_code[chosen.values]
+    return _sets(request[found][row_ids(chosen.starts)], items, len(wanted), catalogue)
+
+
+def _group_rows(requests: Requests, profiles: Profiles) -> Array:
+    """Each member's row for the set of members that they are asked for in, or -1."""
+    contexts = group_contexts(requests.starts, pa.array(requests.members))
+    return profiles.find(requests.users, np.repeat(contexts, np.diff(requests.starts)))
 
 
 def excluding_disliked(requests: Requests, catalogue: Catalogue, profiles: Profiles) -> Filters:

@@ -22,7 +22,7 @@ Rows = Callable[[Catalogue, Profiles, Manifest], Decoded]
 def preferences(catalogue: Catalogue, profiles: Profiles, manifest: Manifest) -> Decoded:
     model = catalogue.shared.preferences
     rows = np.flatnonzero(profiles.totals[:, Total.EVIDENCE] > 0)
-    vectors = model.compose(profiles, profiles.user[rows], profiles.context[rows])
+    vectors = model.preferences_of(profiles, profiles.user[rows], profiles.context[rows])
     vectors.sort_indices()
     features = catalogue.shared.feature_names.take(vectors.indices)
     return rows[row_ids(vectors.indptr)], {

@@ -1,106 +1,187 @@
-"""Item-to-item links, from the baskets of items that each user chose alone or in groups."""
+"""Item-to-item links from every row, in three steps on the executors.
+
+Each block of users counts its pairs of items. Then each part of the items adds up its blocks. Last, one task for
+each table turns the sums into links. Every table is made twice, the second time without the withheld rows.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import csr_array, vstack
 
-from swayrec.arrays.kernels import Array, kernel
-from swayrec.arrays.sparse import Sparse, row_ids, scale_rows
-from swayrec.ranking.order import drain, push, wanted
+from swayrec.arrays.kernels import Array
+from swayrec.arrays.sparse import scale_rows
+from swayrec.learning.catalogue import Catalogue
+from swayrec.learning.records import Records
+from swayrec.learning.training import Keyed, Learned, Logs
+from swayrec.models.blend.baskets import gather_baskets, marks_of
+from swayrec.models.blend.cooccurrence import Pairs, count_pairs, strongest
+from swayrec.models.blend.factors import agreements, leading_factors
+from swayrec.models.blend.split import Split
+from swayrec.ranking.windows import EVER
 
-NEIGHBOURS = 100
-MOST_LINKS = 4_000_000  # of one kind; a larger catalogue gets fewer neighbours an item
-HEAD = 2000  # the commonest items, for which a dense model is affordable
-LARGEST_BASKET = 5000  # the work on one user grows with the square of their items
-_RIDGE, _FACTORS = 10.0, 64
-_MOST_VISITS = 200_000  # for one item's neighbours; past it, its baskets are sampled
-
-
-def learn_links(baskets: csr_array, kinds: set[str]) -> dict[str, Array]:
-    """For each kind, a sparse matrix [to item, from item] whose columns sum to 1.
-
-    `baskets` is [users, items]: 1 for a choice, and the liking for a rating.
-    """
-    baskets = _bounded(baskets)
-    items, holders = baskets.shape[1], np.bincount(baskets.indices, minlength=baskets.shape[1])
-    weights = np.maximum(np.diff(baskets.indptr), 1) ** -0.5
-    links = dict.fromkeys(kinds, (holders[:0], np.zeros((0, 1), int), np.zeros((0, 1))))
-    if "near" in kinds:
-        by_item = baskets.tocsc()
-        neighbours = min(NEIGHBOURS, max(3, MOST_LINKS // max(1, int(np.count_nonzero(holders)))))
-        ragged = Sparse.of(baskets), Sparse.of(by_item)
-        links["near"] = _nearest(
-            *ragged, weights, np.maximum(holders, 1) ** -0.5, np.flatnonzero(holders), neighbours
-        )
-    if kinds & {"ridge", "factors"} and baskets.nnz:
-        head = np.argsort(-holders, kind="stable")[: min(HEAD, np.count_nonzero(holders))]
-        links |= _head_links(scale_rows(baskets[:, head], weights**-0.5), head, kinds)
-
-    learned: dict[str, Array] = {}
-    for kind, (sources, targets, strengths) in links.items():
-        kept = strengths > 1e-9
-        source = np.broadcast_to(sources[:, None], kept.shape)[kept]
-        shares = strengths[kept] / np.bincount(source, strengths[kept], items)[source]
-        matrix = coo_array((shares.astype(np.float32), (targets[kept], source)), (items, items)).tocsr()
-        parts = {"weights": matrix.data, "sources": matrix.indices, "starts": matrix.indptr}
-        learned |= {f"{kind}_{name}": part for name, part in parts.items()}
-    return learned
+# For each kind: the most links from one item, and from all.
+LIMITS = {"near": (100, 4_000_000), "next": (50, 1_500_000), "company": (50, 1_500_000)}
+BLOCK_RECORDS = 4_000_000
+_VISITS, _VISITS_A_RECORD = 2e9, 100  # pairs counted for one table: the first over all blocks, or the second
+_FACTORS_WEIGHT = 0.3
+_PARTS = "weights", "sources", "starts"
 
 
-def _bounded(baskets: csr_array) -> csr_array:
-    """With only a sample of each basket that is past the limit, and no entry of 0."""
-    sizes = np.diff(baskets.indptr)
-    if sizes.max(initial=0) <= LARGEST_BASKET and baskets.data.all():
-        return baskets
-    baskets, draws = baskets.copy(), np.random.default_rng(0).random(baskets.nnz)
-    baskets.data[draws * sizes[row_ids(baskets.indptr)] > LARGEST_BASKET] = 0
-    baskets.eliminate_zeros()
-    return baskets
+def to_link_arrays(links: Mapping[str, csr_array]) -> Learned:
+    """From a matrix [to item, from item] for each kind."""
+    return {
+        f"{kind}_{name}": part
+        for kind, matrix in links.items()
+        for name, part in zip(_PARTS, (matrix.data, matrix.indices, matrix.indptr), strict=True)
+    }
 
 
-def _head_links(weighted: csr_array, head: Array, kinds: set[str]) -> dict[str, tuple[Array, Array, Array]]:
-    """One eigendecomposition gives a ridge regression of items on items, and its low-rank limit."""
-    gram = np.zeros((len(head), len(head)), np.float32)
-    for start in range(0, weighted.shape[0], 4096):
-        rows = weighted[start : start + 4096].astype(np.float32).toarray()
-        gram += rows.T @ rows
-    diagonal = gram.diagonal().astype(np.float64)
-    strength, basis = np.linalg.eigh(gram / np.sqrt(np.outer(diagonal, diagonal)))
-    leading = np.arange(len(head)) >= len(head) - min(_FACTORS, len(head) // 4)
-    links = {}
-    for kind, gain in {"ridge": strength / (strength + _RIDGE), "factors": leading}.items():
-        if kind in kinds:
-            dense = (basis * gain) @ basis.T * diagonal**0.25
-            np.fill_diagonal(dense, 0)
-            best = np.argpartition(-dense, min(NEIGHBOURS, len(head) - 1), axis=1)[:, :NEIGHBOURS]
-            links[kind] = head, head[best], np.take_along_axis(dense, best, axis=1)
+def link_matrix(learned: Learned, kind: str, items: int) -> csr_array:
+    """[to item, from item]. Items that are newer than the links have none."""
+    if f"{kind}_starts" not in learned:
+        return csr_array((items, items))
+    weights, sources, starts = (learned[f"{kind}_{name}"] for name in _PARTS)
+    return csr_array((weights, sources, np.pad(starts, (0, items + 1 - len(starts)), "edge")), (items, items))
+
+
+def learn_links(
+    logs: Logs, kinds: list[str], split: Split | None, records: int, factors: bool = True
+) -> tuple[Learned, Learned]:
+    """The links of all rows, and those of the rows that `split` does not withhold, if there is one."""
+    tables = [
+        _Table(
+            kind, for_tuning, factors and kind == "near" and not for_tuning
+        )  # they barely move the weights
+        for for_tuning in (False, True)[: 1 + bool(split)]
+        for kind in kinds
+    ]
+    if not tables:
+        return {}, {}
+    steps, split = _Steps(tables, math.ceil(records / BLOCK_RECORDS)), split or Split(EVER, False, 0)
+    adding_up = [(steps.add_up, len(tables) * steps.parts)] * (steps.blocks > 1)
+    found = logs.by_user(
+        partial(marks_of, split),
+        split.draws,
+        steps.blocks,
+        steps.count,
+        *adding_up,
+        (steps.finish, len(tables)),
+    )
+    links: tuple[Learned, Learned] = {}, {}
+    for number, arrays in found.items():
+        links[tables[number].for_tuning].update(arrays)
     return links
 
 
-@kernel
-def _nearest(
-    baskets: Sparse, holders: Sparse, weights: Array, damping: Array, sources: Array, neighbours: int
-) -> tuple[Array, Array, Array]:
-    """For each source, the items that share most baskets with it: [sources, neighbours] items and strengths."""
-    targets, strengths = np.zeros((len(sources), neighbours), np.int32), np.zeros((len(sources), neighbours))
-    together, met = np.zeros(len(damping)), np.empty(len(damping) + 1, np.int32)
-    heap, last_source = np.empty((neighbours, 3)), np.full(len(damping), -1, np.int32)
-    for row, source in enumerate(sources):
-        count, visits, size = 0, 0, 0
-        for holding in range(holders.starts[source], holders.starts[source + 1]):
-            basket = holders.features[holding]
-            weight = weights[basket] * holders.values[holding]
-            for at in range(np.uint64(baskets.starts[basket]), np.uint64(baskets.starts[basket + 1])):
-                item = np.uint32(baskets.features[at])
-                met[count] = item
-                count += last_source[item] != source
-                last_source[item] = source
-                together[item] += weight * baskets.values[at]
-            visits += baskets.starts[basket + 1] - baskets.starts[basket]
-            if visits > _MOST_VISITS:  # baskets come in hash order, so these were a fair sample
-                break
-        for item in met[:count]:
-            strength, together[item] = together[item] * damping[item], 0.0
-            if item != source and wanted(heap, size, strength, 0.0, item):
-                size = push(heap, size, strength, 0.0, item)
-        drain(heap, size, targets[row], strengths[row])
-    return sources, targets, strengths
+@dataclass(frozen=True)
+class _Table:
+    kind: str
+    for_tuning: bool
+    has_factors: bool
+
+    def quotas(self, rows: Array, each: int = 1, in_all: int = 1) -> Array:
+        """The links that each item may have, under so many times the LIMITS. Common items get more."""
+        most, total, roots = each * LIMITS[self.kind][0], in_all * LIMITS[self.kind][1], np.sqrt(rows)
+        low, high = 0.0, float(most)
+        for _ in range(20):
+            middle = (low + high) / 2
+            low, high = (
+                (middle, high) if np.minimum(np.ceil(middle * roots), most).sum() <= total else (low, middle)
+            )
+        return np.minimum(np.ceil(high * roots), most).astype(np.int64)
+
+    def candidates(self, rows: Array) -> Array:
+        return self.quotas(rows, 2, 2) if self.has_factors else self.quotas(rows)
+
+
+@dataclass(frozen=True)
+class _Steps:
+    tables: list[_Table]
+    blocks: int
+
+    @property
+    def parts(self) -> int:
+        return 2 * self.blocks - 1
+
+    def count(self, catalogue: Catalogue, records: Iterable[Records]) -> Keyed:
+        rows = catalogue.shared.items.rows
+        every = gather_baskets(records, len(rows))
+        for number, table in enumerate(self.tables):
+            baskets = every.for_links(table.kind, table.for_tuning)
+            # A block keeps more than will be needed, since a pair that is weak here may be strong in the sum.
+            quotas = table.candidates(rows) if self.blocks == 1 else table.quotas(rows, 2, 3)
+            visits = max(_VISITS / self.blocks, _VISITS_A_RECORD * len(baskets.items))
+            pairs = count_pairs(baskets, table.kind == "next", _damping(rows), quotas, visits)
+            for part in range(self.parts):
+                piece = Pairs(*(each[part :: self.parts] for each in pairs)) if self.parts > 1 else pairs
+                yield number * self.parts + part, _packed(piece, users=len(baskets.starts) - 1, part=part)
+
+    def add_up(self, catalogue: Catalogue, key: int, pieces: Iterable[Learned]) -> Keyed:
+        (number, part), rows = divmod(key, self.parts), catalogue.shared.items.rows
+        blocks = [(_unpacked(piece, len(rows)), piece["users"]) for piece in pieces]
+        together, *by_item = zip(*(pairs for pairs, _ in blocks), strict=True)
+        stacked = vstack(
+            together, format="coo", dtype=float
+        )  # float32's sums would vary with the blocks' order
+        summed = csr_array(
+            (stacked.data, (stacked.row % together[0].shape[0], stacked.col)), together[0].shape
+        )
+        kept = strongest(summed, _damping(rows), self.tables[number].candidates(rows)[part :: self.parts])
+        pairs = Pairs(kept, *(np.sum(each, axis=0) for each in by_item))
+        yield number, _packed(pairs, users=sum(int(users) for _, users in blocks), part=part)
+
+    def finish(self, catalogue: Catalogue, number: int, pieces: Iterable[Learned]) -> Keyed:
+        table, rows = self.tables[number], catalogue.shared.items.rows
+        pieces = sorted(pieces, key=lambda piece: int(piece["part"]))
+        users, pairs = int(pieces[0]["users"]), _unpacked(pieces[0], len(rows))
+        if self.parts > 1:
+            order = np.argsort(np.argsort(np.arange(len(rows)) % self.parts, kind="stable"))
+            together, *by_item = zip(*(_unpacked(piece, len(rows)) for piece in pieces), strict=True)
+            pairs = Pairs(
+                vstack(together, format="csr")[order], *(np.concatenate(each)[order] for each in by_item)
+            )
+            del together
+        del pieces
+        yield (
+            number,
+            to_link_arrays({table.kind: _links(pairs, table.quotas(rows), users * table.has_factors)}),
+        )
+
+
+def _damping(holders: Array) -> Array:
+    """Common items meet everything, which says little."""
+    return (holders + 5.0) ** -0.3
+
+
+def _links(pairs: Pairs, quotas: Array, users: int) -> csr_array:
+    """[to item, from item]. Those from an item sum to 1 if many chose it, and to less if few did."""
+    strengths, holders, own, mass = pairs
+    mass = np.maximum(mass.astype(np.float32), 1e-12)
+    strengths.data /= np.sqrt(np.repeat(mass, np.diff(strengths.indptr)) * mass[strengths.indices])
+    if users:
+        factors = leading_factors(strongest(strengths, np.ones(len(mass)), quotas), mass, own, users)
+        strengths.data += _FACTORS_WEIGHT * agreements(strengths.indptr, strengths.indices, factors)
+        del factors
+    to_target = (mass * holders) ** 0.25 * _damping(holders)
+    links = strongest(strengths, to_target, quotas)
+    links.data *= to_target[links.indices]
+    links = scale_rows(links, links.sum(axis=1, dtype=float) * (1 + 2 / np.maximum(holders, 1)))
+    return links.astype(np.float32).T.tocsr()
+
+
+def _packed(pairs: Pairs, **numbers: int) -> Learned:
+    together = {name: getattr(pairs.together, name) for name in ("data", "indices", "indptr")}
+    return (
+        together | {"by_item": np.array(pairs[1:])} | {name: np.array(each) for name, each in numbers.items()}
+    )
+
+
+def _unpacked(piece: Learned, items: int) -> Pairs:
+    together = csr_array(
+        (piece["data"], piece["indices"], piece["indptr"]), (len(piece["indptr"]) - 1, items)
+    )
+    return Pairs(together, *piece["by_item"])

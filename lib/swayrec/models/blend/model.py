@@ -1,72 +1,130 @@
 """A mixture of estimates of the chance that a user picks an item while it is available. See docs/guides/blend.md."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, diags_array, eye_array, hstack, vstack
 
-from swayrec.arrays.kernels import Array, kernel
-from swayrec.arrays.sparse import Sparse, row_ids, scale_rows, starts_of
+from swayrec.arrays.kernels import Array
+from swayrec.arrays.sparse import Sparse, added_rows, row_ids, scale_rows, starts_of
 from swayrec.data.contexts import NOWHERE, UNIVERSAL
-from swayrec.data.profiles import Profiles, Total
+from swayrec.data.profiles import Profiles, distinct_pairs
 from swayrec.data.vocabulary import OWN
 from swayrec.learning.features import BY_EVERYONE, BY_ITEM, BY_VALUE, Features
 from swayrec.learning.preference_model import PreferenceModel
 from swayrec.learning.training import Training
+from swayrec.models.blend import format_1, nightly
+from swayrec.models.blend.links import link_matrix
+from swayrec.models.blend.mixture import (
+    ALONE,
+    COMMON,
+    FACTORS,
+    IN_GROUP,
+    ITEM,
+    ITEM_ROUTES,
+    LINKS,
+    REPEAT,
+    SOLO_IN_CONTEXT,
+    VIEWS,
+    Mixture,
+)
+from swayrec.models.blend.profiles import GENERAL, LOGS, History, common_profiles, member_profiles
+from swayrec.models.blend.rates import BY_GROUPS, FIRST_CONDITION, LATELY, condition_rows
 from swayrec.models.blend.settings import BlendSettings
+from swayrec.ranking.scales import NO_ITEM_SCALES, ItemScales
 
-LOGS = ("solo", "group")
-LINKS = ("near", "ridge", "factors")
-CONTEXT_PRIOR_ROWS = 10.0
 _FOR_DISLIKES = 0.2  # the weight of "popularity for dislikes", beside mixing weights that sum to 1
-_AVERSION = 4.0  # how much more a disliked attribute value counts
 _DAY = 86_400e6
 
 
 class Blend(PreferenceModel):
-    """Features: for each log, the indexed items and then the attribute values; then a constant.
+    """The items' vectors hold what is learned of items, and the profiles hold the mixing weights.
 
-    With ratings there is one more: the share of the user's ratings that are dislikes. Those say what to avoid and
-    not what to offer, so popularity takes their place.
-
-    A profile holds the user's shares of each, and the mixing weights lie in the items' vectors.
+    profiles.py lists the features. What multiplies the mixture is in `item_scales`.
     """
 
     Settings = BlendSettings
     learns_from = ("choices", "log", "group_choices")
     default_method = "sway"
-    composed = True
+    composed = additive = True
+    sums_hold_values = False
+
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        if "components" in self.learned:
+            self.learned = format_1.migrated(
+                self.learned, self.preferences.attributes, len(self.contexts.names)
+            )
+
+    # Learning
 
     def train(self, training: Training) -> None:
-        from swayrec.models.blend.training import (
-            train,  # imports SciPy's optimisers, which serving does not need
-        )
+        # It imports SciPy's optimisers, which serving does not need.
+        from swayrec.models.blend.training import train
 
         train(self, training)
 
-    @property
-    def _items(self) -> int:
-        return len(self.learned["boost"])
+    def refit_reason(self, new_rows: Array, latest: int | None) -> str | None:
+        return nightly.refit_reason(self, new_rows, latest)
+
+    def add_rows(self, training: Training) -> str:
+        return nightly.add_rows(self, training)
 
     @property
-    def _log_width(self) -> int:
-        return self._items + len(self.vocabulary)
+    def tuned(self) -> dict[str, float]:
+        return dict(zip(self.learned["tuned_names"].tolist(), self.learned["tuned"].tolist(), strict=True))
+
+    def mixture(self, side: int) -> Mixture:
+        return Mixture(*(self.learned[name][side] for name in Mixture._fields))
+
+    @property
+    def sums_width(self) -> int:
+        return len(LOGS) * len(self.items)
+
+    def taste(self, values: csr_array) -> dict[str, csr_array]:
+        every = eye_array(self.sums_width, format="csr")
+        return {"solo": every[::2]} | ({"shared_taste": every[1::2]} if self.settings.group_taste else {})
+
+    def row_weights(self, weights: Array, times: Array) -> Array:
+        """Ages count from the last full fit, so that the sums of later nights add to its own."""
+        weights = np.copysign(np.log1p(abs(weights)), weights)
+        if half_life := self.settings.half_life_days:
+            times = np.where(
+                times > -(2**62), np.minimum(times, self.learned["latest"]), self.learned["origin"]
+            )
+            weights *= 0.5 ** np.minimum((self.learned["origin"] - times) / _DAY / half_life, 200)
+        return weights
+
+    @property
+    def latest_until(self) -> int:
+        return int(self.learned["latest"])
+
+    def read_profiles(self, stored: pa.Table) -> Profiles:
+        if "format_1" not in self.learned:
+            return super().read_profiles(stored)
+        sizes = len(self.items), len(self.vocabulary)
+        return format_1.with_todays_sums(
+            Profiles.from_arrow(stored, format_1.stored_width(*sizes), sizes[0]), *sizes
+        )
+
+    # Items
+
+    @property
+    def _item_features(self) -> int:
+        return len(ITEM_ROUTES) * len(self.items)
 
     @property
     def width(self) -> int:
-        return len(LOGS) * self._log_width + len(self._general)
-
-    @property
-    def _general(self) -> tuple[str, ...]:
-        """The components that stand for no item or value, with a feature each."""
-        return ("popularity", "popularity for dislikes") if self.scale else ("popularity",)
+        return self._item_features + len(self.vocabulary) + len(GENERAL)
 
     @property
     def fine_features(self) -> Array:
         if self.scale:  # a dislike is a negative entry
             return super().fine_features
-        return np.append(np.tile(np.arange(self._log_width) < self._items, len(LOGS)), False)
+        return np.arange(self.width) < self._item_features
 
     def shares_of_values(self, values: csr_array) -> list[csr_array]:
         """For each attribute, [items, vocabulary]: an item's values of it, sharing a weight of 1."""
@@ -76,79 +134,77 @@ class Blend(PreferenceModel):
         )
         return [scale_rows(matrix, matrix.sum(axis=1)) for matrix in held]
 
-    def rates(self, shares: list[csr_array], codes: Array) -> Array:
+    @cached_property
+    def indexed_shares(self) -> list[csr_array]:
+        return self.shares_of_values(self.vocabulary.encode(self.items.table))
+
+    def _held(self, values: csr_array) -> csr_array:
+        return sum(self.shares_of_values(values), csr_array(values.shape))
+
+    def _rates(self, held: csr_array, codes: Array) -> Array:
         """The chance that anyone picks each item while it is available. A new item has that of its kind."""
-        log_ratio = sum((matrix @ self.learned["log_ratio"] for matrix in shares), np.zeros(len(codes)))
-        return self.learned["base_rate"] * np.exp(log_ratio) * np.append(self.learned["boost"], 1)[codes]
-
-    def _in_log(self, log: str, items: csr_array | None = None, values: csr_array | None = None) -> csr_array:
-        """Move columns that stand for the indexed items, or for values, to their features in one log."""
-        matrix = values if items is None else items
-        assert matrix is not None
-        first = LOGS.index(log) * self._log_width + (self._items if items is None else 0)
-        return csr_array((matrix.data, matrix.indices + first, matrix.indptr), (matrix.shape[0], self.width))
-
-    def _on_general(self, name: str, values: Array) -> csr_array:
-        """A row for each value, which holds it on that one feature."""
-        features = np.full(len(values), len(LOGS) * self._log_width + self._general.index(name))
-        return csr_array((values, features, np.arange(len(values) + 1)), (len(values), self.width))
-
-    def components(self, values: csr_array, codes: Array, wanted: list[str]) -> list[csr_array]:
-        """The items' vectors for each of the `wanted` components alone, named as in `component_names`."""
-        shares, learned, known = self.shares_of_values(values), self.learned, codes >= 0
-        rates = self.rates(shares, codes)
-        seen = csr_array(
-            (learned["seen"][codes[known]], codes[known], starts_of(known)), (len(codes), self._items)
+        learned = self.learned
+        return (
+            learned["base_rate"] * np.exp(held @ learned["log_ratio"]) * np.append(learned["boost"], 1)[codes]
         )
 
-        def component(name: str) -> csr_array:
-            log, _, route = name.partition(" ")
-            if name in self._general:
-                return self._on_general(name, rates)
-            if route == "item":
-                return self._in_log(log, seen)
-            if route in LINKS:
-                parts = (learned[f"{route}_{part}"] for part in ("weights", "sources", "starts"))
-                return self._in_log(log, seen @ csr_array(tuple(parts), (self._items, self._items)))
-            held = shares[self.preferences.attributes.index(route.removeprefix("attribute "))]
-            return self._in_log(
-                log, values=csr_array(diags_array(rates) @ held @ diags_array(learned["lift"]))
-            )
-
-        return [component(name) for name in wanted]
-
-    def component_names(self, logs: list[str]) -> list[str]:
-        links = LINKS if self.settings.links else ()
-        routes = ["item", *links, *(f"attribute {name}" for name in self.preferences.attributes)]
-        return [*(f"{log} {route}" for log in logs for route in routes), "popularity"]
-
-    @property
-    def tuned(self) -> dict[str, float]:
-        mix = dict(zip(self.learned["components"].tolist(), self.learned["mix"].tolist(), strict=True))
-        return mix | {"sway power": float(self.learned["sway_power"])}
+    def _vectors(self, held: csr_array, codes: Array, with_links: bool, general: Array) -> csr_array:
+        items, learned, known = len(self.items), self.learned, codes >= 0
+        seen = csr_array((learned["seen"][codes[known]], codes[known], starts_of(known)), (len(codes), items))
+        links = (seen @ link_matrix(learned if with_links else {}, kind, items) for kind in LINKS)
+        by_value = csr_array(diags_array(self._rates(held, codes)) @ held @ diags_array(learned["lift"]))
+        return hstack([seen, *links, by_value, csr_array(general)], format="csr")
 
     def item_vectors(self, values: csr_array, codes: Array) -> csr_array:
-        total = csr_array((len(codes), self.width))
-        for name, weight in zip(self.learned["components"].tolist(), self.learned["mix"], strict=True):
-            total += weight * self.components(values, codes, [name])[0]
-        if "disfavour" in self.learned:
-            total += _FOR_DISLIKES * self.components(values, codes, [self._general[-1]])[0]
-            total = csr_array(diags_array(np.append(self.learned["approval"], 1)[codes]) @ total)
-            total -= self._on_general("popularity", np.append(self.learned["disfavour"], 0)[codes])
-        return total
+        """With the factors that hold for a person alone in any context."""
+        held, learned = self._held(values), self.learned
+        rates = self._rates(held, codes)
+        approval, disfavour = np.ones(len(codes)), np.zeros(len(codes))
+        if "approval" in learned:
+            approval, disfavour = (
+                np.append(learned["approval"], 1)[codes],
+                np.append(learned["disfavour"], 0)[codes],
+            )
+        general = [rates, rates * _FOR_DISLIKES * ("approval" in learned), -disfavour / approval]
+        vectors = self._vectors(held, codes, True, np.column_stack(general))
+        if (powers := self.mixture(ALONE).powers[:REPEAT]).any():
+            approval *= np.exp((powers[:, None] * self.log_factors(values, codes)[:REPEAT]).sum(axis=0))
+        vectors.data *= np.repeat(approval, np.diff(vectors.indptr))
+        return vectors
 
-    def taste(self, values: csr_array) -> dict[str, csr_array]:
-        shares = sum(self.shares_of_values(values), csr_array(values.shape))
-        chosen = hstack([eye_array(self._items, format="csr"), shares], format="csr")
-        taste = {"solo": self._in_log("solo", chosen)}
-        return taste | {"shared_taste": self._in_log("group", chosen)} if self.settings.group_taste else taste
+    def log_factors(self, values: csr_array, codes: Array) -> Array:
+        """[the first three FACTORS and then the counted conditions, items]: the logarithm of each, before its power."""
+        held, learned = self._held(values), self.learned
+        lifts = np.where(codes >= 0, learned["item_lifts"][:, codes], 0) + (held @ learned["value_lifts"].T).T
+        rate = np.log(self._rates(held, codes) / learned["base_rate"])
+        return np.vstack([rate, lifts[LATELY], lifts[BY_GROUPS], lifts[FIRST_CONDITION:]])
 
-    def row_weights(self, weights: Array, times: Array) -> Array:
-        weights = np.copysign(np.log1p(abs(weights)), weights)
-        if half_life := self.settings.half_life_days:
-            ages = np.where(times > -(2**62), (self.learned["latest"] - times.astype(float)) / _DAY, 0)
-            weights *= 0.5 ** np.clip(ages / half_life, 0, 200)
-        return weights
+    def item_scales(self, values: csr_array, codes: Array) -> ItemScales:
+        """Rows: for a person alone, then for a group, one for any context and one for each counted condition."""
+        alone, in_group = self.learned["powers"]
+        if np.array_equal(alone, in_group) and not alone[REPEAT:].any():
+            return NO_ITEM_SCALES
+        logs, counted = self.log_factors(values, codes), self.learned["counted_values"]
+        tables, peaks = [], np.ones(len(codes))
+        for powers in (alone, in_group):
+            general = ((powers - alone)[:REPEAT, None] * logs[:REPEAT]).sum(axis=0)
+            by_condition = np.repeat(powers[len(FACTORS) :], counted)[:, None] * logs[REPEAT:]
+            tables.append(table := np.exp(np.vstack([general, by_condition])).astype(np.float32))
+            highest = [rows.max(axis=0, initial=1) for rows in np.split(table[1:], np.cumsum(counted)[:-1])]
+            peaks = np.maximum(peaks, np.prod([table[0], *highest], axis=0, dtype=float))
+        return ItemScales(np.vstack(tables), peaks)
+
+    def scale_rows(self, contexts: Array, is_group: Array) -> Array:
+        counted = self.learned["counted_values"]
+        first = is_group[:, None] * (1 + counted.sum())
+        conditions = condition_rows(self.contexts.digits(contexts), counted)
+        return np.hstack([first, np.where(conditions >= 0, first + 1 + conditions, 0)]).astype(np.int32)
+
+    @property
+    def repeat_penalty(self) -> float:
+        return float(np.exp(self.learned["powers"][IN_GROUP, REPEAT]))
+
+    # Profiles
 
     def levels(self, contexts: Array) -> list[Array]:
         """Universal, each single condition, and with several dimensions the complete context."""
@@ -159,99 +215,115 @@ class Blend(PreferenceModel):
             *(np.where(level == UNIVERSAL, NOWHERE, level) for level in specific),
         ]
 
-    def compose(self, profiles: Profiles, users: Array, contexts: Array) -> csr_array:
-        """Each level is shrunk toward the more general by its rows: complete → single conditions → universal."""
+    @cached_property
+    def _values(self) -> tuple[Sparse, Array]:
+        held = sum(self.indexed_shares, csr_array((len(self.items), len(self.vocabulary))))
+        return Sparse.of(held), np.array(self.vocabulary.attribute, np.int64)
+
+    def _history(self, profiles: Profiles, prior_rows: Array) -> History:
+        latest = profiles.latest_items, profiles.latest.data
+        return History(profiles.totals, profiles.sum_rows, *latest, prior_rows, *self._values)
+
+    def _as_matrix(self, rows: Sparse) -> csr_array:
+        return csr_array((rows.values, rows.features, rows.starts), (len(rows.starts) - 1, self.width))
+
+    def _mix(
+        self, history: History, profiles: Profiles, users: Array, contexts: Array, mixture: Mixture
+    ) -> csr_array:
         levels = np.column_stack(self.levels(contexts))
         rows = profiles.find(np.repeat(users, levels.shape[1]), levels.ravel()).reshape(levels.shape)
-        solo, both = (
-            np.where(rows >= 0, profiles.totals[rows, total], 0)
-            for total in (Total.SOLO_ROWS, Total.EVIDENCE)
+        return self._as_matrix(
+            member_profiles(history, rows, levels != NOWHERE, mixture.weights, mixture.popularity)
         )
-        parts = np.stack([solo, both - solo], axis=2)
-        parts /= parts + CONTEXT_PRIOR_ROWS
-        singles = slice(1, 1 + len(self.contexts.names))
-        parts[:, singles] /= np.maximum(1, (levels[:, singles] != NOWHERE).sum(axis=1))[:, None, None]
-        if len(self.contexts.names) > 1:
-            parts[:, singles] *= 1 - parts[:, -1:]
-        parts[:, 0] = 1 - parts[:, 1:].sum(axis=1)
-        starts, features, shares = _mix_levels(profiles.sum_rows, rows, parts, self._items, self._log_width)
-        composed = csr_array((shares, features, starts), (len(users), self.width))
-        return self._heeding_dislikes(composed) if self.scale else composed
 
-    def _heeding_dislikes(self, composed: csr_array) -> csr_array:
-        """A value that a user dislikes on balance counts for more, as far as they like other things."""
-        roles, user = self._features.roles[composed.indices], row_ids(composed.indptr)
-        disliked = np.bincount(user, np.maximum(-composed.data, 0) * (roles == BY_ITEM), composed.shape[0])
-        averse = (roles == BY_VALUE) & (composed.data < 0)
-        composed.data[averse] *= 1 + _AVERSION * np.maximum(1 - disliked[user[averse]], 0)
-        return composed + self._on_general(self._general[-1], disliked)
+    def compose(self, profiles: Profiles, users: Array, contexts: Array) -> csr_array:
+        history = self._history(profiles, self.learned["prior_rows"])
+        return self._mix(history, profiles, users, contexts, self.mixture(ALONE))
 
-    def lift_vectors(self, values: csr_array, codes: Array, vectors: csr_array) -> csr_array:
-        """Solo taste only, and no links: both of the others were learned from the very choice being judged."""
-        names = [name for name in self.component_names(["solo"])[:-1] if name.partition(" ")[2] not in LINKS]
-        total = sum(self.components(values, codes, names), csr_array(vectors.shape))
-        return scale_rows(total, len(names) * self.rates(self.shares_of_values(values), codes))
-
-    def lift_baselines(self, profiles: csr_array, mean: Array) -> Array:
-        has_solo_taste = np.bincount(
-            row_ids(profiles.indptr), profiles.indices < self._items, profiles.shape[0]
+    def compose_groups(
+        self, profiles: Profiles, starts: Array, users: Array, contexts: Array
+    ) -> tuple[csr_array, Array]:
+        request, is_group = row_ids(starts), np.diff(starts) > 1
+        if not is_group.any():
+            return super().compose_groups(profiles, starts, users, contexts)
+        in_group = is_group[request]
+        vectors, rows = self.mix_groups(
+            profiles,
+            starts_of(np.diff(starts)[is_group]),
+            users[in_group],
+            contexts[is_group],
+            self.mixture(IN_GROUP),
         )
-        return np.where(has_solo_taste > 0, 1.0, 0.0)
+        if in_group.all():
+            return vectors, rows
+        *pairs, lone_rows = distinct_pairs(users[~in_group], contexts[request[~in_group]])
+        every = np.empty(len(users), np.int64)
+        every[in_group], every[~in_group] = rows, vectors.shape[0] + lone_rows
+        return vstack([vectors, self.compose(profiles, *pairs)], format="csr"), every
+
+    def mix_groups(
+        self, profiles: Profiles, starts: Array, users: Array, contexts: Array, mixture: Mixture
+    ) -> tuple[csr_array, Array]:
+        """As `compose_groups`, by one mixture. What the members have in common is part of each one's profile."""
+        history, request = self._history(profiles, self.learned["prior_rows"]), row_ids(starts)
+        *pairs, rows = distinct_pairs(users, contexts[request])
+        vectors = self._mix(history, profiles, pairs[0], pairs[1], mixture)
+        if not mixture.weights[COMMON:].any():
+            return vectors, rows
+        common = common_profiles(history, starts, profiles.user_starts[users], mixture.weights)
+        return self._as_matrix(added_rows(Sparse.of(vectors), rows, common, request, self.width)), np.arange(
+            len(rows)
+        )
+
+    def _shares(self, profiles: Profiles, users: Array, contexts: Array, log: int) -> csr_array:
+        """Each user's plain shares of items and values in one log, however few rows are behind them."""
+        weights = np.zeros((len(VIEWS), len(ITEM_ROUTES) + len(self.preferences.attributes)))
+        weights[SOLO_IN_CONTEXT + log, ITEM] = weights[SOLO_IN_CONTEXT + log, len(ITEM_ROUTES) :] = 1
+        mixture = Mixture(weights, np.zeros(2), np.zeros(0))
+        return self._mix(self._history(profiles, np.zeros(3)), profiles, users, contexts, mixture)
+
+    # Sway goes by solo taste, and no links: both of the others were learned from the very choice being judged.
+
+    def lift_profiles(self, profiles: Profiles, users: Array, contexts: Array) -> csr_array:
+        return self._shares(profiles, users, contexts, LOGS.index("solo"))
+
+    def lift_vectors(self, values: csr_array, codes: Array) -> csr_array:
+        held = self._held(values)
+        vectors = self._vectors(held, codes, False, np.zeros((len(codes), len(GENERAL))))
+        return scale_rows(vectors, (1 + len(self.preferences.attributes)) * self._rates(held, codes))
+
+    def lift_baselines(self, profiles: csr_array, mean: Callable[[], Array]) -> Array:
+        solo_items = np.bincount(
+            row_ids(profiles.indptr), profiles.indices < len(self.items), profiles.shape[0]
+        )
+        return np.where(solo_items > 0, 1.0, 0.0)
+
+    # Explanations and views
 
     @cached_property
     def _features(self) -> Features:
         values = csr_array(diags_array((self.vocabulary.attribute != OWN) * 1.0))
         values.eliminate_zeros()
-        blank, constant = (
-            csr_array((rows, len(self.vocabulary))) for rows in (self._items, len(self._general))
-        )
-        one_log = np.append(np.arange(self._items), np.full(len(self.vocabulary), -1))
-        items = np.append(np.tile(one_log, len(LOGS)), [-1] * len(self._general))
-        roles = np.where(items >= 0, BY_ITEM, BY_VALUE)
-        roles[-len(self._general) :] = BY_EVERYONE
-        held = vstack([blank, values, blank, values, constant], format="csr")
+        sizes = self._item_features, len(self.vocabulary), len(GENERAL)
+        held = vstack([csr_array(sizes[:2]), values, csr_array((len(GENERAL), sizes[1]))], format="csr")
+        items = np.append(np.tile(np.arange(len(self.items)), len(ITEM_ROUTES)), np.full(sum(sizes[1:]), -1))
+        roles = np.repeat([BY_ITEM, BY_VALUE, BY_EVERYONE], sizes)
         return Features(held, roles, items, effect_threshold=0.25)  # contexts are shrunk, so little is noise
 
     def describe_features(self) -> Features:
         return self._features
 
+    @property
+    def _named_features(self) -> Array:
+        return np.append(np.arange(len(self.items)), self._item_features + np.arange(len(self.vocabulary)))
+
+    def preferences_of(self, profiles: Profiles, users: Array, contexts: Array) -> csr_array:
+        shares = (self._shares(profiles, users, contexts, log) for log in range(len(LOGS)))
+        return hstack([each[:, self._named_features] for each in shares], format="csr")
+
     def feature_names(self) -> pa.Table:
-        names = super().feature_names()
-        items = pa.table({"attribute": pa.repeat("item_id", self._items), "value": self.items.ids})
-        one_log = pa.concat_tables([items, names.slice(self._items, len(self.vocabulary))])
+        items = pa.table({"attribute": pa.repeat("item_id", len(self.items)), "value": self.items.ids})
         named = pa.concat_tables(
-            [one_log, one_log, pa.table({"attribute": self._general, "value": [""] * len(self._general)})]
+            [items, super().feature_names().slice(self._item_features, len(self.vocabulary))]
         )
-        logs = pa.array([*LOGS, None]).take(np.minimum(np.arange(self.width) // self._log_width, len(LOGS)))
-        return named.append_column("log", logs)
-
-
-@kernel
-def _mix_levels(sums: Sparse, rows: Array, parts: Array, items: int, log_width: int) -> Sparse:
-    """Profile p is Σ parts[p, level, log] × the shares of stored row rows[p, level] in that log, and a constant."""
-    most = len(rows)
-    for row in rows.ravel():
-        most += sums.starts[row + 1] - sums.starts[row] if row >= 0 else 0
-    starts, features, shares = np.zeros(len(rows) + 1, np.int64), np.empty(most, np.int32), np.empty(most)
-    dense, scales, end = np.zeros(2 * log_width), np.empty(2), 0
-    for profile in range(len(rows)):
-        for level, row in enumerate(rows[profile]):
-            first, last = (sums.starts[row], sums.starts[row + 1]) if row >= 0 else (0, 0)
-            solo, group = 1e-300, 1e-300
-            for at in range(first, last):
-                feature = sums.features[at]
-                solo += abs(sums.values[at]) if feature < items else 0.0
-                group += abs(sums.values[at]) if log_width <= feature < log_width + items else 0.0
-            scales[0], scales[1] = parts[profile, level, 0] / solo, parts[profile, level, 1] / group
-            for at in range(first, last):
-                feature = sums.features[at]
-                share = sums.values[at] * scales[np.int64(feature >= log_width)]
-                features[end] = feature
-                end += dense[feature] == 0 and share != 0
-                dense[feature] += share
-        for at in range(starts[profile], end):
-            shares[at], dense[features[at]] = dense[features[at]], 0.0
-        features[end], shares[end] = 2 * log_width, 1.0
-        end += 1
-        starts[profile + 1] = end
-    return Sparse(starts, features[:end], shares[:end])
+        return pa.concat_tables(named.append_column("log", pa.repeat(log, len(named))) for log in LOGS)

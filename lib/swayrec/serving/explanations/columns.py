@@ -8,6 +8,7 @@ from swayrec.arrays.kernels import Array
 from swayrec.arrays.sparse import Ragged, row_ids, starts_of
 from swayrec.data.profiles import LIKED
 from swayrec.ranking.methods.aggregates import MAX, MIN
+from swayrec.ranking.scales import scales_of
 from swayrec.serving.explanations.conditions import strongest_conditions
 from swayrec.serving.explanations.contributions import Contributions, deciding_members, top_values
 from swayrec.serving.explanations.reasons import parts_of_scores, reasons
@@ -54,6 +55,9 @@ def explain(
     value_starts, values, shares = top_values(
         catalogue, groups, scored, requests.contexts[request], settings.values
     )
+    scales = scales_of(answer.scales, listed)
+    parts, shares = parts * scales[:, None], shares * scales[row_ids(value_starts)]
+    sources = sources._replace(contributions=sources.contributions * scales[row_ids(sources.starts)])
     attributes = shared.vocabulary.attribute_names(shared.settings.attributes)
     value = _first_of_each(value_starts, values, -1)
 

@@ -5,9 +5,7 @@ import numpy as np
 from swayrec.arrays.kernels import Array
 from swayrec.arrays.sparse import Ragged, Sparse, row_ids, spans
 from swayrec.data.contexts import UNIVERSAL
-from swayrec.data.profiles import distinct_pairs
 from swayrec.ranking.direct import score_block
-from swayrec.ranking.scoring import Groups
 from swayrec.serving.recommender import Answer, Recommender
 
 # One condition as (dimension, value), or all those of a context whose conditions cannot be told apart.
@@ -52,16 +50,14 @@ def _lift(scores: Array, universal: Array) -> Array:
 
 def _group_scores(recommender: Recommender, answer: Answer, listed: Ragged, contexts: Array | None) -> Array:
     """The weighted mean of the members' scores, as served or with each request in another context."""
-    groups: Groups = answer.groups
-    ranker, profiles = recommender.catalogue.ranker, recommender.profiles
+    groups, scales, ranker = answer.groups, answer.scales, recommender.catalogue.ranker
     if contexts is not None:
-        *pairs, rows = distinct_pairs(profiles.user[answer.weighed.rows], contexts[row_ids(groups.starts)])
-        groups = groups._replace(
-            rows=rows, profiles=Sparse.of(recommender.catalogue.shared.preferences.compose(profiles, *pairs))
-        )
+        vectors, rows = recommender.compose(answer.weighed, contexts)
+        groups = groups._replace(rows=rows, profiles=Sparse.of(vectors))
+        scales = recommender.scales(answer.requests._replace(contexts=contexts), answer.weighed)
     requests = np.arange(len(listed.starts) - 1)
     if ranker.space.factors == 0:
-        return score_block(ranker.space, groups, requests, listed, True, None).scores
+        return score_block(ranker.space, groups, requests, listed, True, None, scales).scores
     member_starts, rows = spans(listed.starts, row_ids(groups.starts))
     scores = score_block(ranker.space, groups, requests, listed, False, None).scores
     return np.bincount(rows, scores * groups.weights[row_ids(member_starts)], len(listed.values))

@@ -25,7 +25,9 @@ class Contributions(NamedTuple):
 def member_contributions(recommender: Recommender, answer: Answer, listed: Ragged) -> Contributions:
     groups, requests = answer.groups, np.arange(len(listed.starts) - 1)
     shifts = recommender.shifts(answer.requests, answer.weighed)
-    block = score_block(recommender.catalogue.ranker.space, groups, requests, listed, False, shifts)
+    block = score_block(
+        recommender.catalogue.ranker.space, groups, requests, listed, False, shifts, answer.scales
+    )
     starts = starts_of(np.diff(groups.starts)[row_ids(listed.starts)])
     return Contributions(starts, *_by_row(groups.starts, groups.weights, listed.starts, block.scores))
 

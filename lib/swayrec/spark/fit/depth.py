@@ -33,6 +33,8 @@ def decide_depth(
 ) -> int:
     """Learns a sample only if that could change the depth: deeper lists might pay, or the lists might not fit."""
     settings = catalogue.shared.settings
+    if settings.relevance_lists.depth == "auto" and catalogue.is_scaled:
+        return 0
     method, projection = METHODS.load(settings.recommend.method), None
     might_pay = settings.relevance_lists.depth == "auto" and catalogue.needs_lists(method)
     if might_pay or not _surely_fit(catalogue, logs, records):

@@ -107,7 +107,7 @@ def write_run(
         with progress.step("Matching the inputs"):
             checks.check_logs(shared, data, validator)
         habits = base.habits if base and base.habits else _learn_habits(validator, data)
-        catalogue, stored = _train(validator, store, data, shared, habits)
+        catalogue, stored = _train(validator, store, data, shared, habits, adds=base is not None)
         broadcast, logs, records = Broadcast(store.spark, catalogue), logs_by_kind(data), data.records
         if data.availability is not None and "group_choices" in data.logs:
             with progress.step("Matching the inputs"):
@@ -169,7 +169,12 @@ def _learn_habits(validator: Validator, data: TrainingData) -> Habits:
 
 
 def _train(
-    validator: Validator, store: Store, data: TrainingData, shared: SharedModel, habits: Habits
+    validator: Validator,
+    store: Store,
+    data: TrainingData,
+    shared: SharedModel,
+    habits: Habits,
+    adds: bool = False,
 ) -> tuple[Catalogue, DataFrame | None]:
     """The catalogue, once a model that needs it is trained, and any rows for `profiles` that this gave."""
 
@@ -187,9 +192,11 @@ def _train(
             validator.counts["log rows at times that availability does not cover"] = unknown
     if type(shared.preferences).train is not PreferenceModel.train:
         with validator.progress.step(f"Training {name}"):
-            shared.preferences.train(
-                training := SparkTraining(Catalogue(shared, None, windows), data.logs, habits, stage)
-            )
+            training = SparkTraining(Catalogue(shared, None, windows), data.logs, habits, stage)
+            if not adds:
+                shared.preferences.train(training)
+            elif note := shared.preferences.add_rows(training):
+                validator.notes.append(note)
             trained = training.profiles
     shared.preferences.check_learned()
     return Catalogue(shared, None, windows), trained

@@ -22,7 +22,7 @@ from swayrec.learning.relevance_lists import learn_relevance_lists
 from swayrec.spark.arrow_maps import map_tables, sum_arrays, union
 from swayrec.spark.broadcast import Broadcast
 
-_LOG_BYTES = 24 << 20
+LOG_BYTES = 24 << 20
 
 
 def bucket_count(rows: int, list_entries: int = 0) -> int:
@@ -65,7 +65,7 @@ def to_cells(
     """With `as_given`, weights are not transformed as the preference model would."""
 
     def pack(batches: Batches) -> Iterator[pa.Table]:
-        for rows in pieces(batches, PIECE_ROWS, _LOG_BYTES):
+        for rows in pieces(batches, PIECE_ROWS, LOG_BYTES):
             for packed in to_records(catalogue.value.shared, kind, rows, as_given):
                 if len(packed.user):
                     yield packed.to_cells(buckets)

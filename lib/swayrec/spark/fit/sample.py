@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 
 from swayrec.spark.arrow_maps import union
 from swayrec.spark.fit.log_stats import LogStats
+from swayrec.spark.inputs.members import group_key
 
 _SEED_ROWS = 5000
 
@@ -22,13 +23,18 @@ def sample_users(logs: Mapping[str, LogStats], budget: int) -> DataFrame:
         F.count("*").alias("rows"), F.min(F.when(F.col("in_group"), F.col("key"))).alias("seed")
     )
     seeds = min(1.0, _SEED_ROWS / max(1, logs["group_choices"].count)) if "group_choices" in logs else 0
-    is_seed = F.coalesce(F.col("seed") <= -(2**63) + math.floor(seeds * (2**64 - 1)), F.lit(False))
+    is_seed = F.coalesce(F.col("seed") <= _hash_at(seeds), F.lit(False))
     order = F.when(is_seed, F.col("seed")).otherwise(F.xxhash64("user_id"))
-    likely = is_seed | (order <= -(2**63) + math.floor(budget / total * (2**64 - 1)))
+    likely = is_seed | (order <= _hash_at(budget / total))
     spent = F.sum("rows").over(Window.partitionBy(is_seed).orderBy(order))
     kept = users.where(likely & (F.col("rows") <= budget // 20)).withColumn("spent", spent)
     kept = kept.where(F.col("spent") <= (budget // 2 if seeds else budget))
     return every.join(F.broadcast(kept.select("user_id")), "user_id", "left_semi")
+
+
+def _hash_at(share: float) -> int:
+    """The 64-bit hash that so large a share of all hashes are under."""
+    return min(2**63 - 1, math.floor(share * 2**64) - 2**63)
 
 
 def _records(stats: LogStats) -> DataFrame:
@@ -48,7 +54,7 @@ def _records(stats: LogStats) -> DataFrame:
     return rows.select(
         *(name for name in rows.columns if name != "members"),
         F.xxhash64("members", "item_id", "weight", *timing, F.lit(in_group)).alias("key"),
-        F.xxhash64("members").alias("group_key"),
+        group_key(F.col("members")).alias("group_key"),
         F.size("members").alias("size"),
         F.lit(in_group).alias("in_group"),
         F.explode("members").alias("user_id") if in_group else F.col("members")[0].alias("user_id"),

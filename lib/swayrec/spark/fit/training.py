@@ -2,28 +2,33 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from swayrec.arrays.arrow import from_npz, numbers, to_npz
-from swayrec.arrays.batches import Batches, pieces
+from swayrec.arrays.arrow import distinct, flatten, from_npz, numbers, to_npz
+from swayrec.arrays.batches import Batches, key_of, pieces, split_on
 from swayrec.arrays.kernels import Array
+from swayrec.arrays.sparse import row_ids
 from swayrec.data import profiles
 from swayrec.data.habits import Habits
 from swayrec.data.profiles import Profiles
-from swayrec.learning.buckets import row_fields
+from swayrec.learning import records
+from swayrec.learning.buckets import PIECE_ROWS, row_fields
 from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.records import Kind, Records
 from swayrec.learning.sample import Sample, gather_sample
-from swayrec.learning.training import Learned, Training
+from swayrec.learning.training import HOUR, Hours, Keyed, Learned, Rows, Step, Training
 from swayrec.spark.arrow_maps import map_tables, sum_arrays, union
 from swayrec.spark.broadcast import Broadcast
+from swayrec.spark.fit.keyed import KEYED, a_task_each, collect_by_key, reduce_by_key, to_cells_by_key
 from swayrec.spark.fit.log_stats import LogStats
-from swayrec.spark.fit.profiles import to_cells
+from swayrec.spark.fit.profiles import LOG_BYTES, to_cells
 from swayrec.spark.fit.sample import sample_users
+from swayrec.spark.inputs.members import group_key
 from swayrec.spark.store.model_store import PARTS, cut, join
 from swayrec.spark.store.scratch import stage_table, staged_table
 
@@ -40,6 +45,7 @@ class SparkTraining(Training):
     ) -> None:
         self.catalogue, self.habits, self._logs, self._stage = catalogue, habits, logs, stage
         self.rows = {name: log.count for name, log in logs.items()}
+        self.records = sum(log.records for log in logs.values())
         self.profiles: DataFrame | None = None  # from `on_ratings`
         every = pa.concat_tables(log.items.select(["item_id", "likes", "dislikes"]) for log in logs.values())
         codes, count = catalogue.shared.items.codes.find(every["item_id"]), len(catalogue.shared.items)
@@ -48,26 +54,74 @@ class SparkTraining(Training):
     def _broadcast(self) -> Broadcast[Catalogue]:
         return Broadcast(next(iter(self._logs.values())).rows.sparkSession, self.catalogue)
 
+    def _row_frames(self, with_keys: bool, with_users: bool) -> Iterator[DataFrame]:
+        """With a weight only where it is a liking."""
+        for log in self._logs.values():
+            in_group = "members" in log.rows.columns
+            rows = log.rows.drop("rating", *([] if log.feedback.scale else ["weight"]))
+            if with_keys:
+                rows = rows.withColumn(
+                    "group_key", group_key(F.col("members") if in_group else F.array("user_id"))
+                )
+            yield rows.withColumn("in_group", F.lit(in_group)).drop(
+                *([] if with_users else ["user_id", "members"])
+            )
+
     def sum_over_rows(
-        self, count: Callable[[Catalogue, dict[str, Array]], Array], shape: tuple[int, ...]
+        self, count: Callable[[Catalogue, Rows], Array], shape: tuple[int, ...], with_keys: bool = False
     ) -> Array:
         catalogue = self._broadcast()
 
         def counted(batches: Batches) -> Iterator[Array]:
-            for rows in pieces(batches, 1 << 21):
-                liking = numbers(rows["weight"]) if "weight" in rows.column_names else np.ones(len(rows))
-                yield count(
-                    catalogue.value, row_fields(catalogue.value.shared, rows) | {"liking": liking}
-                ).ravel()
+            for rows in pieces(batches, PIECE_ROWS):
+                yield count(catalogue.value, _fields(catalogue.value, rows)).ravel()
 
-        logs = (
-            log.rows.drop("user_id", "members", "rating" if log.feedback.scale else "weight")
-            for log in self._logs.values()
+        return sum_arrays(self._row_frames(with_keys, False), counted, math.prod(shape)).reshape(shape)
+
+    def by_user(
+        self,
+        label: Callable[[Rows], Array],
+        with_keys: bool,
+        blocks: int,
+        first: Callable[[Catalogue, Iterable[Records]], Keyed],
+        *steps: tuple[Step, int],
+    ) -> dict[int, Learned]:
+        catalogue = self._broadcast()
+
+        def pack(batches: Batches) -> Iterator[pa.Table]:
+            for rows in pieces(batches, PIECE_ROWS, LOG_BYTES):
+                fields, row = _fields(catalogue.value, rows), np.arange(len(rows))
+                if "members" in rows.column_names:
+                    starts, ids = flatten(rows["members"])
+                    row = row_ids(starts)
+                else:
+                    ids = rows["user_id"]
+                kept = {
+                    "item": fields["item"],
+                    "weight": fields["liking"],
+                    "time": fields["time"],
+                    "verdict": label(fields),
+                }
+                kept = {name: values[row] for name, values in kept.items()}
+                yield Records.of(Kind.SOLO, *distinct(ids), **kept, context=0).to_cells(blocks)
+
+        def run_first(batches: Batches) -> Iterator[pa.Table]:
+            for _, block in groupby(split_on(batches, "bucket"), key_of("bucket")):
+                cells = pieces(block, PIECE_ROWS, 4 << 20)
+                yield from to_cells_by_key(
+                    first(catalogue.value, (Records.from_cells(Kind.SOLO, each) for each in cells))
+                )
+
+        cells = union(map_tables(rows, pack, records.SCHEMA) for rows in self._row_frames(with_keys, True))
+        results = map_tables(
+            a_task_each(cells, "bucket", blocks).sortWithinPartitions("bucket"), run_first, KEYED
         )
-        return sum_arrays(logs, counted, math.prod(shape)).reshape(shape)
+        for step, keys in steps:
+            results = reduce_by_key(results, lambda *given, step=step: step(catalogue.value, *given), keys)
+        return collect_by_key(results)
 
     def on_sample(self, learn: Callable[[Catalogue, Sample], Learned], most: int = 4_000_000) -> Learned:
-        catalogue, room = self._broadcast(), min(most, sum(log.records for log in self._logs.values()))
+        catalogue, room = self._broadcast(), min(most, self.records)
 
         def run(batches: Batches) -> Iterator[pa.Table]:
             yield cut(
@@ -93,12 +147,22 @@ class SparkTraining(Training):
     def count_users(self) -> int:
         return self._logs["choices"].rows.agg(F.approx_count_distinct("user_id", 0.02)).collect()[0][0]
 
-    def times_by_hour(self) -> tuple[Array, Array]:
-        if not (timed := [log.rows.select("time").dropna() for log in self._logs.values() if log.span]):
-            return np.zeros(0), np.zeros(0)
-        hours = union(timed).groupBy(F.floor(F.col("time") / 3_600e6))
-        table = hours.agg(F.max("time").alias("time"), F.count("*").alias("rows")).toArrow().sort_by("time")
-        return numbers(table["time"]), numbers(table["rows"])
+    def hours(self) -> Hours:
+        if not (timed := [rows for rows in self._row_frames(False, False) if "time" in rows.columns]):
+            return Hours(*np.zeros((3, 0), np.int64))
+        hours = union(rows.select("time", "in_group").dropna() for rows in timed).groupBy(
+            F.floor(F.col("time") / HOUR)
+        )
+        table = hours.agg(F.max("time").alias("time"), F.count("*"), F.count_if("in_group")).toArrow()
+        return Hours(*map(numbers, table.sort_by("time").columns[1:]))
+
+
+def _fields(catalogue: Catalogue, rows: pa.Table) -> dict[str, Array]:
+    fields = row_fields(catalogue.shared, rows) | {"in_group": numbers(rows["in_group"])}
+    fields["liking"] = numbers(rows["weight"]) if "weight" in rows.column_names else np.ones(len(rows))
+    return fields | (
+        {"group_key": numbers(rows["group_key"]).astype(np.int32)} if "group_key" in rows.column_names else {}
+    )
 
 
 def map_ratings(

@@ -83,7 +83,15 @@ def _add(validator: Validator, inputs: Inputs, store: Store, history: list[Versi
     if not additive:
         raise cannot_add
     shared = learn_shared(settings, data, base.shared, past.added_to(base.shared.items))
-    _check_items(shared, base.shared)
+    if shared.preferences.sums_hold_values:
+        _check_items(shared, base.shared)
+    new_rows = shared.items.rows - np.pad(
+        base.shared.items.rows, (0, len(shared.items) - len(base.shared.items))
+    )
+    latest = max((log.span[1] for log in data.logs.values() if log.span), default=None)
+    if reason := shared.preferences.refit_reason(new_rows, latest):
+        raise _MustRefitError(reason)
+    validator.notes.append(f"Added the new rows to version {base.version.number}.")
     validator.counts |= {f"new {name.replace('_', ' ')}": log.count for name, log in data.logs.items()}
     base = replace(base, habits=_habits(settings, inputs, data, base))
     return publish(validator, store, data, shared, history, base)

@@ -2,14 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
-import numpy as np
 import pyarrow as pa
 import pytest
-from scipy.sparse import csr_array
 
 import swayrec
-from swayrec.models.blend.links import learn_links
-from tests.simulate.music import Library
 
 NOW = datetime(2024, 1, 1, tzinfo=UTC)
 CONTEXT = {"dimensions": {"day": {}, "slot": {}}}
@@ -95,37 +91,3 @@ def test_sway_gives_nobody_all_or_nothing(model):
     assert found["lucky"].sway < found["ann"].sway < 1
     # All of bob's group taste comes from these very choices, and none of it vouches for them.
     assert found["bob"].sway < 0.15
-
-
-def test_links_are_normalised_co_occurrence():
-    baskets = (np.random.default_rng(0).random((50, 12)) < 0.3) * 1.0
-    together = baskets.T @ (baskets / np.sqrt(np.maximum(1, baskets.sum(axis=1, keepdims=True))))
-    expected = together / np.sqrt(baskets.sum(axis=0)) * (1 - np.eye(12))
-    learned = learn_links(csr_array(baskets), {"near"})
-    found = csr_array((learned["near_weights"], learned["near_sources"], learned["near_starts"])).toarray().T
-    np.testing.assert_allclose(found, expected / expected.sum(axis=1, keepdims=True), rtol=1e-6)
-
-
-def test_a_sample_tunes_the_same_model_however_the_logs_are_split(spark, tmp_path):
-    library = Library(items=300, users=400)
-    logs = {"choices": library.plays(0), "group_choices": library.group_choices(3000)}
-    config = {
-        "preferences": {"blend": {"sample_rows": 20_000}},
-        "relevance_lists": {"depth": 0},
-        "model": {"path": tmp_path},
-    }
-    first = swayrec.fit(config, **logs)
-    second = swayrec.fit(
-        config, **{name: spark.createDataFrame(log).repartition(5) for name, log in logs.items()}
-    )
-    assert len(set(first._published.manifest.tuned.values())) > 3
-    assert "Learned: solo item" in str(first)
-    requests = library.requests(50)
-    lists = [model.local().recommend_batch(requests) for model in (first, second)]
-    assert lists[0]["item_id"] == lists[1]["item_id"]
-    np.testing.assert_allclose(lists[0]["score"], lists[1]["score"], rtol=1e-6)
-
-
-def test_a_sample_that_holds_nobody_gives_no_links():
-    learned = learn_links(csr_array((0, 5)), {"near", "ridge", "factors"})
-    assert [learned[f"{kind}_starts"].tolist() for kind in ("near", "ridge", "factors")] == [[0] * 6] * 3
