@@ -43,10 +43,11 @@ class Baselines:
         counts = np.bincount(chosen, minlength=len(self.items))
         return lambda members, items: np.tile(counts[items], (members.shape[0], 1))
 
-    def favourites(self, half_life_days):
-        """The members' mean shares, in which old rows count less. Popularity breaks ties."""
+    def favourites(self, half_life_days, group_weight):
+        """The members' mean shares, in which old rows count less and group rows more. Popularity breaks ties."""
         ages = (self.rows.time.max() - self.rows.time).dt.days if half_life_days else 0 * self.item
-        sums = self.matrix(0.5 ** np.asarray(ages / (half_life_days or 1)))
+        is_groups = np.arange(len(self.rows)) >= len(self.task.inputs["choices"])
+        sums = self.matrix(0.5 ** np.asarray(ages / (half_life_days or 1)) * group_weight**is_groups)
         shares, popularity = (
             diags_array(1 / np.maximum(sums.sum(axis=1), 1e-300)) @ sums,
             self.counts.sum(axis=0),
@@ -66,7 +67,7 @@ class Baselines:
         als = [*product((64, 256), (10, 60), (10, 40))]
         found = {"popularity": [(False,), (True,)][: 1 + has_groups], "als": als}
         return found | (
-            {} if self.task.excludes else {"favourites": [(days,) for days in (None, *half_lives)]}
+            {} if self.task.excludes else {"favourites": [*product((None, *half_lives), (1, 5, 25))]}
         )
 
     @cached_property

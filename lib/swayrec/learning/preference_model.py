@@ -52,7 +52,9 @@ class PreferenceModel(ABC):
     learns_from: ClassVar[tuple[str, ...]] = ("choices", "log")
     default_method = "ctx_infl"
     additive = False
-    sums_hold_values = True  # so that `update` must refit when an item's attributes change
+    incremental = (
+        False  # `update` may add new rows through `add_rows`, though the result is not quite a fit's
+    )
     composed = predicts_ratings = False  # composed: puts a profile together for any context, stored or not
 
     def __init__(

@@ -13,7 +13,7 @@ _ITERATIONS, _COLUMNS = 4, 64
 def leading_factors(neighbours: csr_array, mass: Array, own: Array, users: int) -> Array:
     """float32 [items, any], with orthonormal columns. `neighbours` has each item's largest cosines."""
     linked = int(np.count_nonzero(np.diff(neighbours.indptr)))
-    rank = min(_MOST_FACTORS, linked // 4, users // 4, _MOST_CELLS // max(1, len(mass)))
+    rank = min(_MOST_FACTORS, linked // 20, users // 4, _MOST_CELLS // max(1, len(mass)))
     if rank < _FEWEST_FACTORS:
         return np.zeros((len(mass), 0), np.float32)
     graph = neighbours.maximum(neighbours.T)

@@ -49,8 +49,7 @@ class Blend(PreferenceModel):
     Settings = BlendSettings
     learns_from = ("choices", "log", "group_choices")
     default_method = "sway"
-    composed = additive = True
-    sums_hold_values = False
+    composed = incremental = True
 
     def __init__(self, *parts: Any) -> None:
         super().__init__(*parts)

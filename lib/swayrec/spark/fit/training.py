@@ -63,9 +63,8 @@ class SparkTraining(Training):
                 rows = rows.withColumn(
                     "group_key", group_key(F.col("members") if in_group else F.array("user_id"))
                 )
-            yield rows.withColumn("in_group", F.lit(in_group)).drop(
-                *([] if with_users else ["user_id", "members"])
-            )
+            rows = rows.withColumn("in_group", F.lit(in_group))
+            yield rows if with_users else rows.drop("user_id", "members")
 
     def sum_over_rows(
         self, count: Callable[[Catalogue, Rows], Array], shape: tuple[int, ...], with_keys: bool = False

@@ -70,8 +70,8 @@ def _add(validator: Validator, inputs: Inputs, store: Store, history: list[Versi
         if str(logs[name].feedback) != str(before):
             raise _MustRefitError(f"inputs.{name} now has {logs[name].feedback}")
     cannot_add = _MustRefitError(f"`{settings.preferences.model}` preferences cannot be added to")
-    additive = base.shared.preferences.additive
-    if not additive and any(log.checkpoint != manifest.marks[name] for name, log in logs.items()):
+    can_add = base.shared.preferences.additive or base.shared.preferences.incremental
+    if not can_add and any(log.checkpoint != manifest.marks[name] for name, log in logs.items()):
         raise cannot_add
 
     data = _with_past(gather(validator, inputs, store, logs), past)
@@ -80,10 +80,10 @@ def _add(validator: Validator, inputs: Inputs, store: Store, history: list[Versi
             clean_up(store, history)
         note = f"Nothing is new since version {base.version.number}, so it stays published."
         return replace(base.version, manifest=manifest.model_copy(update={"notes": [note]}))
-    if not additive:
+    if not can_add:
         raise cannot_add
     shared = learn_shared(settings, data, base.shared, past.added_to(base.shared.items))
-    if shared.preferences.sums_hold_values:
+    if shared.preferences.additive:
         _check_items(shared, base.shared)
     new_rows = shared.items.rows - np.pad(
         base.shared.items.rows, (0, len(shared.items) - len(base.shared.items))
