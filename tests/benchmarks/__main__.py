@@ -14,6 +14,7 @@ USUAL = [
     "depths",
     "ratings",
     "nightly",
+    "growth",
     "features",
     "odd_nights",
 ]

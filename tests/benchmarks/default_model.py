@@ -28,27 +28,29 @@ def parts_of(task):
 
 
 def report(name, sections, validation):
-    task = TASKS[name](validation)
+    task, trial = TASKS[name](validation), TASKS[name](True)
 
     def show(label, score, *notes):
-        print(f"{name:17}{label:30}{task.measure}@{task.k:<3}{score:.4f}", *notes, flush=True)
+        print(f"{name:17}{label:40}{task.measure}@{task.k:<3}{score:.4f}", *notes, flush=True)
 
-    def blend(label, **settings):
+    def blend(task, label, **settings):
         with tempfile.TemporaryDirectory() as folder:
             model = task.fit(folder, **settings)
             show(label, task.score(task.lists(model)), *model.summary.notes[-1:] * (not settings))
             if not settings and "group_choices" in task.inputs:
-                show("blend, equal weights", task.score(task.lists(model, method="avg")))
+                show(f"{label}, equal weights", task.score(task.lists(model, method="avg")))
 
     if "model" in sections:
-        blend("blend")
+        blend(task, "blend")
         if name == "lightgcn-gowalla":
-            blend("blend, an 8% sample", sample_rows=len(task.inputs["choices"]) * 8 // 100)
+            blend(task, "blend, an 8% sample", sample_rows=len(task.inputs["choices"]) * 8 // 100)
     if "baselines" in sections:
-        for baseline, (score, settings) in tuned_baselines(task, TASKS[name](True)).items():
+        for baseline, (score, settings) in tuned_baselines(task, trial).items():
             show(baseline, score, settings)
-    for part, settings in parts_of(task).items() if "ablation" in sections else ():
-        blend(f"blend without {part}", **settings)
+    if "ablation" in sections:  # it decides which parts stay, so it never sees the test
+        blend(trial, "validation: blend")
+        for part, settings in parts_of(task).items():
+            blend(trial, f"validation: without {part}", **settings)
     for model in ("tensor", "blend") if "methods" in sections and name in TIMED_GROUPS else ():
         with tempfile.TemporaryDirectory() as folder:
             preferences = {"model": model, "attributes": task.attributes}

@@ -1,4 +1,4 @@
-"""A billion rows through fit, and the default model at 100M. Simulated TV logs; it needs 30 GB of disk."""
+"""A billion rows through fit. Simulated TV logs; it needs 30 GB of disk."""
 
 import swayrec
 from tests.benchmarks.logs import link_tv_logs, tv_settings
@@ -20,4 +20,3 @@ def run(folder):
     fit(folder / "warm-up", 1, "tensor", "last")
     small = fit(folder / "100M", 2, "tensor")
     yield Ratio("fit, tensor, 1B rows", "100M rows", fit(folder / "1B", 20, "tensor"), small, 1 / 12)
-    fit(folder / "blend", 2, "blend")

@@ -233,10 +233,12 @@ class BlendOracle(Sway):
         for item in self.items:
             shown = {name: counts[1][item] / (exposed[item] or 1) for name, counts in counted.items()}
             expected = {name: shown[name] * kinds[name][0][item] / prior[item] for name in counted}
-            timing = math.prod(
-                1 + sum(expected[each] - shown[each] for each in conditions if each[0] == dimension)
-                for dimension in ("slot", "company")
-            )
+            timing = 1
+            for dimension in ("slot", "company"):
+                usual, had = (
+                    sum(of[each] for each in conditions if each[0] == dimension) for of in (expected, shown)
+                )
+                timing *= 1 + usual - had if had <= 1 else usual / had
             self.boost[item] = (chosen[item] + 10) / (prior[item] * exposed[item] * timing + 10)
             for name, counts in counted.items():
                 self.item_lifts[name, item] = (counts[0][item] + 3) / (

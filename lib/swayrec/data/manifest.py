@@ -42,6 +42,7 @@ class Manifest(BaseModel):
     mean_influence: float = 1
     mean_sway: float = 1
     profile_bytes: int = 0  # of a row, on average
+    forgotten: int = 0  # users, when its job began
     counts: dict[str, int] = {}
     seconds: dict[str, float] = {}
     tuned: dict[str, float] = {}

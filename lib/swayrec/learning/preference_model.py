@@ -52,9 +52,7 @@ class PreferenceModel(ABC):
     learns_from: ClassVar[tuple[str, ...]] = ("choices", "log")
     default_method = "ctx_infl"
     additive = False
-    incremental = (
-        False  # `update` may add new rows through `add_rows`, though the result is not quite a fit's
-    )
+    incremental = False  # `update` may add rows through `add_rows`, and comes close to a fit
     composed = predicts_ratings = False  # composed: puts a profile together for any context, stored or not
 
     def __init__(

@@ -104,20 +104,23 @@ def test_groups_go_where_all_have_been(spark, tmp_path):
 
 
 def test_a_group_that_seldom_returns_gets_its_own_choices_late(spark, tmp_path):
+    """It returns too often for its own choices to be left out, and its members go back alone."""
     rng, rows = np.random.default_rng(0), []
+    solo = [(user, 20 * (user // 2 % 5) + place) for user in range(600) for place in rng.integers(20, size=8)]
     for pair in range(300):
         places = 20 * (pair % 5) + rng.choice(20, 6, replace=False)
         rows += [([2 * pair, 2 * pair + 1], place) for place in [*places, *places[: pair % 4 == 0]]]
     groups = pd.DataFrame(rows, columns=["members", "item_id"])
-    model = fit(tmp_path, group_choices=groups)
+    model = fit(tmp_path, choices=pd.DataFrame(solo, columns=["user_id", "item_id"]), group_choices=groups)
+    assert "Lists leave out nothing" in str(model.summary)
     requests = pd.DataFrame(
         {"request_id": range(20), "members": [[2 * pair, 2 * pair + 1] for pair in range(20)]}
     )
-    lists = model.local().recommend_batch(requests, 5, exclude_chosen=False)
+    lists = model.local().recommend_batch(requests, 5)
     been = {(members[0] // 2, place) for members, place in rows}
     assert not been & {*zip(lists["request_id"].to_pylist(), lists["item_id"].to_pylist(), strict=True)}
     assert (
-        model.recommend(requests, 5, exclude_chosen=False)
+        model.recommend(requests, 5)
         .toArrow()
         .sort_by([("request_id", "ascending"), ("rank", "ascending")])["item_id"]
         .equals(lists["item_id"])

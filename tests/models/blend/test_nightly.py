@@ -63,10 +63,20 @@ def test_new_rows_items_and_conditions_count_as_in_a_full_fit(shop, tmp_path):
     assert len(updated.local().recommend([1, 2], 51, context={"slot": "dusk"})) == 51
 
     assert swayrec.forget(config, [1]).counts["found in a kept version"] == 1
+    assert "Fitted in full, because users were forgotten" in str(swayrec.update(config))
     deliver(50, 52)
     later = swayrec.update(config)
     assert later._published.manifest.job == "update"
     assert later.local().recommend([1], 1)["basis"].to_pylist() == ["popularity"]
+
+
+def test_tonights_rows_are_the_latest_though_most_new_rows_are_old(shop):
+    config, deliver, _ = shop
+    deliver(100, 3)
+    deliver(1, 55, items=7)
+    updated = swayrec.update(config)
+    assert updated._published.manifest.job == "update"
+    assert updated.local()._recommender.profiles.latest.max() >= (START + pd.Timedelta(days=55)).value // 1000
 
 
 def test_it_refits_when_the_logs_have_grown_or_new_items_lack_links(shop):

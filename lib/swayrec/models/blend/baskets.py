@@ -14,8 +14,8 @@ from swayrec.learning.training import Rows
 from swayrec.models.blend.split import Split
 
 LARGEST_BASKET = 5000  # the work on one user grows with the square of their items
-# What some row of a user's with an item was: a group's; not withheld; a group's and not withheld; timed and not.
-_IN_GROUP, _KEPT, _KEPT_IN_GROUP, _KEPT_TIMED = 1, 2, 4, 8
+# Each mark says that some row of the user's with the item was so. A kept row is one that is not withheld.
+_IN_GROUP, _KEPT, _KEPT_IN_GROUP, _KEPT_TIMED, _UNTIMED_IN_GROUP = 1, 2, 4, 8, 16
 _MERGE_AT = 5_000_000
 
 
@@ -38,16 +38,19 @@ class Baskets(NamedTuple):
         kept = self.times != NO_TIME if kind == "next" else np.ones(len(marks), bool)
         if kind == "company":
             kept &= marks & (_KEPT_IN_GROUP if for_tuning else _IN_GROUP) > 0
-        elif for_tuning:  # a solo row with no time may be the copy of a withheld group row
-            kept &= (marks & (_KEPT_IN_GROUP | _KEPT_TIMED) > 0) | (marks & (_KEPT | _IN_GROUP) == _KEPT)
+        elif for_tuning:  # unless both have times, a solo row may be the copy of a withheld group row
+            kept &= (
+                (marks & _KEPT_IN_GROUP > 0)
+                | (marks & (_KEPT_TIMED | _UNTIMED_IN_GROUP) == _KEPT_TIMED)
+                | (marks & (_KEPT | _IN_GROUP) == _KEPT)
+            )
         return self.where(kept)
 
 
 def marks_of(split: Split, rows: Rows) -> Array:
-    kept, in_group = ~split.withholds(rows), rows["in_group"]
-    return in_group * _IN_GROUP + kept * (
-        _KEPT + in_group * _KEPT_IN_GROUP + split.is_timed(rows) * _KEPT_TIMED
-    )
+    kept, in_group, timed = ~split.withholds(rows), rows["in_group"], split.is_timed(rows)
+    if_kept = _KEPT + in_group * _KEPT_IN_GROUP + timed * _KEPT_TIMED
+    return in_group * (_IN_GROUP + ~timed * _UNTIMED_IN_GROUP) + kept * if_kept
 
 
 def gather_baskets(pieces: Iterable[Records], items: int) -> Baskets:

@@ -63,12 +63,13 @@ def find_copies(records: Array) -> Array:
 
 
 def copies_of_withheld(records: Array, is_withheld: Array, is_copy: Array) -> Array:
-    """Those with no time, or on the early side of the cut, are not withheld themselves."""
+    """One for each withheld group record. With no time, or on the early side of the cut, it is not withheld itself."""
     pairs = _pairs(records, "user")
-    copies = np.flatnonzero(is_copy & np.isin(pairs, pairs[is_withheld & records["in_group"]]))
+    withheld = pd.Series(pairs[is_withheld & records["in_group"]]).value_counts()
+    copies = np.flatnonzero(is_copy & np.isin(pairs, withheld.index))
     copies = copies[np.argsort(records["time"][copies], kind="stable")]
-    found = np.zeros(len(records), bool)
-    found[copies[~pd.Series(pairs[copies]).duplicated(keep="last").to_numpy()]] = True
+    found, copied = np.zeros(len(records), bool), pd.Series(pairs[copies])
+    found[copies] = copied.groupby(copied).cumcount(ascending=False) < copied.map(withheld)
     return found
 
 

@@ -53,9 +53,8 @@ def learn_links(
 ) -> tuple[Learned, Learned]:
     """The links of all rows, and those of the rows that `split` does not withhold, if there is one."""
     tables = [
-        _Table(
-            kind, for_tuning, factors and kind == "near" and not for_tuning
-        )  # they barely move the weights
+        # Tuning goes without the factors, which barely move the weights.
+        _Table(kind, for_tuning, factors and kind == "near" and not for_tuning)
         for for_tuning in (False, True)[: 1 + bool(split)]
         for kind in kinds
     ]

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from swayrec.models.blend.model import Blend
 
 MOST_GROWTH = 0.1
-_MOST_UNLINKED = (
-    0.02  # of all scores' worth: the links' part of it, times the share of new rows that have none
-)
+# Of all scores' worth: the links' part of it, times the share of new rows that have none.
+_MOST_UNLINKED = 0.02
+_BELIEVED_TREND_HALF_LIVES = 3  # about as far past the old rows as a full fit believes a time
 _MOST_HALF_LIVES = 100  # past this, new rows' weights would outgrow the floats
 _DAY = 86_400e6
 
@@ -29,15 +29,17 @@ def refit_reason(model: "Blend", new_rows: Array, latest: int | None) -> str | N
     unlinked = new_rows[trained == 0].sum() / max(1, new_rows.sum())
     if unlinked * learned["links_part"] > _MOST_UNLINKED:
         return f"{unlinked:.0%} of the new rows are of items that are too new to have links"
-    half_life, until = model.settings.half_life_days, _believable(model, latest or 0)
+    half_life, until = model.settings.half_life_days, _latest_of(model, np.array([latest or 0]))
     if half_life and until - learned["origin"] > _MOST_HALF_LIVES * half_life * _DAY:
         return f"over {_MOST_HALF_LIVES} half-lives have passed since the last full fit"
     return None
 
 
 def add_rows(model: "Blend", training: Training) -> str:
-    learned, items = model.learned, len(model.items)
-    latest = _believable(model, training.latest_time())
+    learned, items, hours = model.learned, len(model.items), training.hours()
+    # The new rows alone may be too few, or too uneven, to tell which of them are misdated.
+    reach = max(hours.latest, learned["latest"] + _BELIEVED_TREND_HALF_LIVES * learned["trend_half_life"])
+    latest = _latest_of(model, hours.last_times[hours.last_times <= reach])
 
     def count(catalogue: Catalogue, rows: Rows) -> Array:
         return count_rows(catalogue, rows, np.maximum(rows["liking"], 0), latest)
@@ -54,10 +56,10 @@ def add_rows(model: "Blend", training: Training) -> str:
     return f"Links and weights are those of the last full fit. The next is due within {int(left) + 1:,} more rows."
 
 
-def _believable(model: "Blend", latest: int) -> int:
+def _latest_of(model: "Blend", times: Array) -> int:
     """A night of nothing but misdated rows does not move a past log into the future."""
     before, now = int(model.learned["latest"]), int(time.time() * 1e6 + _DAY)
-    return before if before <= now < latest else max(before, latest)
+    return int(times[(times <= now) | (before > now)].max(initial=before))
 
 
 def _widened(counts: Array, items: int) -> Array:

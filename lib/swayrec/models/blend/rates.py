@@ -92,7 +92,11 @@ def learn_rates(counts: Array, counted: Array, shares: list[csr_array], values: 
     # An item gets no credit for being on at the hours when its kind is popular.
     timing = np.ones(len(rows))
     for first, end in pairwise(FIRST_CONDITION + starts_of(counted)):
-        timing *= 1 + (expected[first:end] - exposed[first:end] / np.maximum(shown, 1e-9)).sum(axis=0)
+        # The shares pass 1 for an item that was chosen off air.
+        shares_shown = exposed[first:end].sum(axis=0) / np.maximum(shown, 1e-9)
+        timing *= (expected[first:end].sum(axis=0) + np.maximum(1 - shares_shown, 0)) / np.maximum(
+            shares_shown, 1
+        )
     boost = (rows + PRIOR_ROWS) / (prior * shown * timing + PRIOR_ROWS)
     lifts = (chosen + _LIFT_PRIOR_ROWS) / (expected / timing * rows + _LIFT_PRIOR_ROWS)
     return {

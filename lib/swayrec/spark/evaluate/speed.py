@@ -33,7 +33,7 @@ def depth_against_speed(trial: TrialModel, test: HeldOut, ks: list[int]) -> pa.T
     settings, catalogue = shared.settings, Catalogue(shared)
     depths = {
         str(depth): _entries(depth, settings, len(catalogue))
-        for depth in (0, *settings.evaluate.speed.depths)
+        for depth in (0, *(() if catalogue.is_scaled else settings.evaluate.speed.depths))
     }
     method = METHODS.load(settings.recommend.method)
     name = "ctx_infl" if method.monotone is None or method.context == "none" else settings.recommend.method

@@ -155,6 +155,7 @@ def write_run(
         mean_influence=1 if measured["mean_influence"] is None else measured["mean_influence"],
         mean_sway=measured["mean_sway"] or 1,
         profile_bytes=profile_bytes,
+        forgotten=0 if data.forgotten is None else data.forgotten.count(),
         seconds=progress.seconds,
         tuned=shared.preferences.tuned,
         feedback=data.feedback,

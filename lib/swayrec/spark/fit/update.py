@@ -62,6 +62,9 @@ def _add(validator: Validator, inputs: Inputs, store: Store, history: list[Versi
     _check_settings(settings, inputs, base)
     if manifest.habits is None:
         raise _MustRefitError("the model is from a release that did not keep all that users have met")
+    forgotten = store.forgotten_users() if shared.preferences.incremental else None
+    if forgotten is not None and forgotten.count() > manifest.forgotten:
+        raise _MustRefitError("users were forgotten, whose part in what was learned about items must go")
     logs = {
         name: inputs.appended_since(name, checkpoint, manifest.feedback.get(name))
         for name, checkpoint in manifest.marks.items()
