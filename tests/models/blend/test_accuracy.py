@@ -5,7 +5,7 @@ import pytest
 from tests.benchmarks.protocols import TASKS
 
 
-@pytest.mark.parametrize(("log", "floor"), [("saopaulo", 0.36), ("mafengwo", 0.81), ("amazon-beauty", 0.055)])
+@pytest.mark.parametrize(("log", "floor"), [("saopaulo", 0.36), ("mafengwo", 0.80), ("amazon-beauty", 0.055)])
 def test_the_default_model_keeps_its_accuracy(spark, real_data, tmp_path, log, floor):
     task = TASKS[log]()
     assert task.score(task.lists(task.fit(tmp_path))) > floor

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from swayrec.arrays.arrow import distinct
+from swayrec.arrays.arrow import distinct, numbers
 from swayrec.arrays.kernels import Array
 from swayrec.arrays.sparse import Ragged, incidence, starts_of
 from swayrec.data.feedback import NEUTRAL
@@ -20,7 +20,7 @@ from swayrec.learning.sample import Sample
 from swayrec.learning.training import HOUR
 from swayrec.models.blend.baskets import LARGEST_BASKET
 from swayrec.models.blend.split import Split
-from swayrec.ranking.windows import EVER
+from swayrec.ranking.windows import EVER, are_available
 
 _FEWEST_CHOICES, _MOST_CHOICES, _MOST_MEMBERS = 50, 3000, 12_000
 _HORIZON = 10  # a person's last rows, which are foreseen from all their earlier ones
@@ -85,6 +85,7 @@ def hold_out(
     is_usable &= ~np.isin(
         records["row"], records["row"][_is_a_crawlers(records, len(catalogue.shared.items))]
     )
+    is_usable &= ~_made_its_own_window(catalogue, records)
     has_taste = ~is_hidden & (~records["in_group"] | ("shared_taste" in catalogue.shared.taste))
     is_usable &= np.isin(records["user"], records["user"][has_taste])
     rows, firsts, sizes = np.unique(records["row"][is_usable], return_index=True, return_counts=True)
@@ -134,6 +135,17 @@ def _is_a_crawlers(records: Array, items: int) -> Array:
     busy = records[is_busy]
     baskets = incidence(busy["user"], busy["item"], (records["user"].max(initial=0) + 1, items), bool)
     return np.diff(baskets.indptr)[records["user"]] > LARGEST_BASKET
+
+
+def _made_its_own_window(catalogue: Catalogue, records: Array) -> Array:
+    """Where the guide is silent, rivals are what others chose. A choice that nobody shared would flatter rare items."""
+    windows = catalogue.availability
+    if windows is None or "choices" not in windows.column_names:
+        return np.zeros(len(records), bool)
+    lone = Catalogue(
+        catalogue.shared, None, windows.filter(numbers(windows["choices"]) == 1)
+    ).unfiltered.windows
+    return are_available(lone, catalogue.item_of_code[records["item"]], np.ascontiguousarray(records["time"]))
 
 
 def _met(catalogue: Catalogue, earlier: Array, key: str, keys: Array) -> csr_array:

@@ -20,7 +20,7 @@ _MOST_WINDOWS = 2_000_000
 def with_logged_windows(guide: pa.Table, logs: Iterable[LogStats]) -> tuple[pa.Table, int]:
     """Add a window of the guide's usual length around each choice that it knows nothing of.
 
-    Returns the windows, and the number of such choices.
+    Returns the windows, with the number of `choices` behind each added one, and the number of all those choices.
     """
     starts, ends = uncovered(guide)
     logs = [log for log in logs if log.span and np.any((starts <= log.span[1]) & (ends > log.span[0]))]
@@ -50,6 +50,7 @@ def with_logged_windows(guide: pa.Table, logs: Iterable[LogStats]) -> tuple[pa.T
         found = map_tables(rows, around, WINDOWS.append(pa.field("count_all", pa.int64())))
         logged = found.groupBy(*WINDOWS.names).sum("count_all").limit(_MOST_WINDOWS + 1).toArrow()
         if logged.num_rows <= _MOST_WINDOWS or length > EVER // 16:
-            windows = pa.concat_tables([guide, logged.select(WINDOWS.names).cast(WINDOWS)])
+            added = logged.select(WINDOWS.names).cast(WINDOWS).append_column("choices", logged[-1])
+            windows = pa.concat_tables([guide, added], promote_options="default")
             return windows, int(numbers(logged[-1]).sum())
         length *= 16  # every worker holds them
