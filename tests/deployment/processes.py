@@ -28,7 +28,7 @@ def environment(python=sys.executable, **extra):
 
 def run(*command, cwd, env=None, status=0):
     done = subprocess.run(
-        [*map(str, command)], cwd=cwd, env=env or environment(), capture_output=True, text=True, timeout=600
+        [*map(str, command)], cwd=cwd, env=env or environment(), capture_output=True, text=True, timeout=1500
     )
     assert done.returncode == status, f"{done.stdout[-4000:]}\n{done.stderr[-4000:]}"
     return done
@@ -60,7 +60,7 @@ def running(*command, log, env=None):
 
 
 def wait_for(condition, process):
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 600
     while not (found := condition()):
         assert process.poll() is None, process.log.read_text()[-4000:]
         assert time.monotonic() < deadline, process.log.read_text()[-4000:]

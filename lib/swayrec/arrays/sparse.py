@@ -81,9 +81,15 @@ def incidence(rows: Array, columns: Array, shape: tuple[int, int], dtype: type =
     return csr_array((np.ones(len(keys), dtype), held, starts.astype(index)), shape)
 
 
+def compressed(values: Array, columns: Array, starts: Array, shape: tuple[int, int]) -> csr_array:
+    """Given 64-bit starts, SciPy would widen the columns too, here and in all that is made of the matrix."""
+    return csr_array((values, columns, starts.astype(np.int32) if starts[-1] < 2**31 else starts), shape)
+
+
 def scale_rows(matrix: csr_array, divisors: Array) -> csr_array:
     """Each row over its divisor. A row whose divisor is 0 stays as it is."""
-    data = matrix.data / np.repeat(np.where(divisors == 0, 1, divisors), np.diff(matrix.indptr))
+    data = np.repeat(np.where(divisors == 0, 1.0, divisors), np.diff(matrix.indptr))
+    np.divide(matrix.data, data, out=data)
     return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 

@@ -114,12 +114,14 @@ class Catalogue:
         kept = self.shared.vocabulary.attribute[self.values.indices] != OWN
         return Ragged.of(starts_of(kept)[self.values.indptr], self.values.indices[kept])
 
+    def _vectors(self) -> csr_array:
+        return self.shared.preferences.vectors(self.values, self.index_codes)
+
     @cached_property
     def ranker(self) -> Ranker:
         model = self.shared.preferences
         baseline = None if model.scale else self._ordered[2]  # a row may be a dislike
-        vectors = model.vectors(self.values, self.index_codes)
-        return Ranker(vectors, model.factor_of, self.popularity, baseline, self.item_scales)
+        return Ranker(self._vectors(), model.factor_of, self.popularity, baseline, self.item_scales)
 
     @cached_property
     def item_scales(self) -> ItemScales:
@@ -166,13 +168,16 @@ class Catalogue:
     @cached_property
     def copies(self) -> Array:
         """At the first item with each vector, the number of items that have it; 0 at the others."""
-        return np.bincount(first_equal_rows(self.ranker.vectors), minlength=len(self))
+        return np.bincount(first_equal_rows(self._vectors()), minlength=len(self))
 
     @cached_property
     def distinct(self) -> tuple[Array, Ranker]:
-        """The first item with each vector, and a ranker over those alone."""
+        """The first item with each vector, and a ranker over those alone. A worker may then do without `ranker`."""
         firsts = np.flatnonzero(self.copies).astype(np.int32)
-        return firsts, Ranker(self.ranker.vectors[firsts], self.ranker.space.factor_of, firsts[:0])
+        model = self.shared.preferences
+        return firsts, Ranker(
+            model.vectors(self.values[firsts], self.index_codes[firsts]), model.factor_of, firsts[:0]
+        )
 
     @cached_property
     def duplicates(self) -> Duplicates:

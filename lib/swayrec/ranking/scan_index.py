@@ -43,9 +43,11 @@ class ScanIndex:
         slot_of[common] = np.arange(len(common))
 
         on_common = vectors[:, common]
+        holders = _holders(vectors, slot_of < 0, vectors.indptr - on_common.indptr)
         first = first_equal_rows(on_common)
         heads = np.flatnonzero(first == np.arange(items))
         rows, order = on_common[heads], np.arange(len(heads))
+        del on_common
         nonnegative = bool(rows.data.min(initial=1) > 1e-12)  # far enough from 0 that no product underflows
         self.has_shortcuts = nonnegative and len(heads) >= MANY_VECTORS
         if self.has_shortcuts:
@@ -57,9 +59,6 @@ class ScanIndex:
         vector_of_head = np.zeros(items, np.int32)
         vector_of_head[heads] = np.arange(len(heads))
 
-        is_rare = slot_of[vectors.indices] < 0
-        starts = np.append(0, np.cumsum(is_rare))[vectors.indptr]
-        on_rare = csr_array((vectors.data[is_rare], vectors.indices[is_rare], starts), vectors.shape)
         self.largest_value = float(rows.data.max(initial=0))
         self.layout = Layout(
             slot_of,
@@ -70,7 +69,7 @@ class ScanIndex:
             heads.astype(np.int32),
             chains(first),
             vector_of_head[first],
-            Sparse.of(on_rare.T.tocsr()),
+            holders,
             nonnegative,
             float(np.sqrt(rows.power(2).sum(axis=1).max(initial=0))),
             float((np.diff(rows.indptr).max(initial=0) + 4) * 2.0**-23),
@@ -83,3 +82,9 @@ class ScanIndex:
     @cached_property
     def prefilter(self) -> Prefilter | None:
         return Prefilter.of(self.layout.distinct, *self._scales) if self.has_shortcuts else None
+
+
+def _holders(vectors: csr_array, is_rare: Array, starts: Array) -> Sparse:
+    """`starts` is that of the items' rare entries."""
+    kept = is_rare[vectors.indices]
+    return Sparse.of(csr_array((vectors.data[kept], vectors.indices[kept], starts), vectors.shape).T.tocsr())

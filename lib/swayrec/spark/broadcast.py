@@ -49,6 +49,7 @@ class Broadcast(Generic[Content]):
     def value(self) -> Content:
         if self._name not in _unpacked:
             _unpacked.clear()  # a worker outlives a job
+            pa.default_memory_pool().release_unused()
             pa.set_cpu_count(1)  # Spark gives a task one core
             packed = self._packed or self._read_file()
             _unpacked[self._name] = pickle.loads(pa.decompress(packed, self._size, "zstd", asbytes=True))

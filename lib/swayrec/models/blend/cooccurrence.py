@@ -6,8 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from swayrec.arrays.kernels import Array, kernel
-from swayrec.arrays.sparse import row_ids
-from swayrec.data.profiles import summing_matrix
+from swayrec.arrays.sparse import compressed, row_ids
 from swayrec.models.blend.baskets import Baskets
 
 _BASKET_POWER = -0.6  # a pair counts less in a large basket
@@ -38,21 +37,24 @@ def count_pairs(baskets: Baskets, in_order: bool, damping: Array, quotas: Array,
     weights = np.maximum(sizes, 1) ** (0.0 if in_order else _BASKET_POWER)
     reach = np.minimum(sizes, 2 * _WINDOW) if in_order else sizes
     visits = np.bincount(baskets.items, reach[basket], items)
-    by_item = summing_matrix(baskets.items, items, np.arange(len(basket)), len(basket))
-    holders, sizes_of = np.diff(by_item.indptr), abs(baskets.likings)
-    used = np.ceil(holders * np.minimum(1, water_level(visits, most_visits) / np.maximum(visits, 1))).astype(
-        np.int64
-    )
-    holdings = by_item.indptr, by_item.indices, basket, used
+    own = np.bincount(baskets.items, weights[basket] * baskets.likings**2, items)
+    totals = weights * np.bincount(basket, abs(baskets.likings), len(sizes))
+    mass = np.bincount(baskets.items, totals[basket] * abs(baskets.likings), items)
+    starts, entries = _entries_by_item(baskets.items, items)
+    holders = np.diff(starts)
+    used = np.ceil(holders * np.minimum(1, water_level(visits, most_visits) / np.maximum(visits, 1)))
+    holdings = starts, entries, basket, used.astype(np.int64)
     kept = _count(baskets, holdings, weights, in_order, damping, np.minimum(quotas, visits.astype(np.int64)))
     return Pairs(
-        csr_array((kept.sums, kept.targets, kept.starts), (items, items)),
-        holders.astype(float),
-        np.bincount(baskets.items, weights[basket] * sizes_of**2, items),
-        np.bincount(
-            baskets.items, (weights * np.bincount(basket, sizes_of, len(sizes)))[basket] * sizes_of, items
-        ),
+        compressed(kept.sums, kept.targets, kept.starts, (items, items)), holders.astype(float), own, mass
     )
+
+
+def _entries_by_item(entries: Array, items: int) -> tuple[Array, Array]:
+    by_item = compressed(
+        np.ones(len(entries), bool), entries, np.arange(len(entries) + 1), (len(entries), items)
+    ).tocsc()
+    return by_item.indptr, by_item.indices
 
 
 def water_level(amounts: Array, total: float) -> float:
@@ -64,11 +66,10 @@ def water_level(amounts: Array, total: float) -> float:
 
 def strongest(matrix: csr_array, damping: Array, quotas: Array) -> csr_array:
     """Each row's `quotas` of entries above 0, by their value times their column's `damping`."""
-    rows = _Kept(
-        matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data.astype(np.float32)
-    )
+    targets, sums = matrix.indices.astype(np.int32, copy=False), matrix.data.astype(np.float32, copy=False)
+    rows = _Kept(matrix.indptr.astype(np.int64), targets, sums)
     kept = _strongest(rows, damping, np.minimum(quotas, np.diff(rows.starts)))
-    return csr_array((kept.sums, kept.targets, kept.starts), matrix.shape)
+    return compressed(kept.sums, kept.targets, kept.starts, matrix.shape)
 
 
 @kernel

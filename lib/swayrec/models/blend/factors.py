@@ -4,10 +4,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from swayrec.arrays.kernels import Array, kernel
-from swayrec.arrays.sparse import row_ids
 
 _MOST_FACTORS, _FEWEST_FACTORS, _MOST_CELLS = 512, 8, 24_000_000
-_ITERATIONS, _COLUMNS = 4, 64
+_ITERATIONS, _COLUMNS, _ROWS = 4, 64, 8192
 
 
 def leading_factors(neighbours: csr_array, mass: Array, own: Array, users: int) -> Array:
@@ -22,17 +21,15 @@ def leading_factors(neighbours: csr_array, mass: Array, own: Array, users: int) 
     restored = np.sqrt(np.maximum(1 - own / mass, 0) * root / np.maximum(graph @ root, 1e-12)).astype(
         np.float32
     )
-    graph.data *= restored[row_ids(graph.indptr)] * restored[graph.indices]
+    graph.data *= np.repeat(restored, np.diff(graph.indptr)) * restored[graph.indices]
     basis = np.random.default_rng(0).standard_normal((len(mass), rank), np.float32)
     for _ in range(_ITERATIONS):
-        for first in range(0, rank, _COLUMNS):  # so few stay in the cache
-            basis[:, first : first + _COLUMNS] = graph @ np.ascontiguousarray(
-                basis[:, first : first + _COLUMNS]
-            )
+        for columns in np.array_split(basis, max(4, rank // _COLUMNS), axis=1):  # so few stay in the cache
+            columns[:] = graph @ np.ascontiguousarray(columns)
         strength, rotation = np.linalg.eigh((basis.T @ basis).astype(float))
-        basis = basis @ (rotation / np.sqrt(np.maximum(strength, 1e-6 * strength[-1] + 1e-30))).astype(
-            np.float32
-        )
+        rotation = (rotation / np.sqrt(np.maximum(strength, 1e-6 * strength[-1] + 1e-30))).astype(np.float32)
+        for rows in np.split(basis, range(_ROWS, len(basis), _ROWS)):
+            rows[:] = rows @ rotation
     return basis
 
 

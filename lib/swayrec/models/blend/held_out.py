@@ -25,6 +25,7 @@ from swayrec.ranking.windows import EVER, are_available
 _FEWEST_CHOICES, _MOST_CHOICES, _MOST_MEMBERS = 50, 3000, 12_000
 _HORIZON = 10  # a person's last rows, which are foreseen from all their earlier ones
 _SAME_VISIT = 3 * HOUR
+_ACTIVE_HALF_LIVES = 2  # of the trend
 
 
 class HeldOut(NamedTuple):
@@ -35,6 +36,7 @@ class HeldOut(NamedTuple):
     profiles: Profiles
     met: csr_array  # [choices, items]: by any member, before
     met_together: csr_array  # and by those very members together
+    active_share: float  # of the sample's users with times: those who have chosen lately
 
 
 def find_copies(records: Array) -> Array:
@@ -106,7 +108,15 @@ def hold_out(
     )
     met = Ragged(starts, np.arange(len(held))).matrix(len(held)) @ met
     users = profiles.users.find(sample.user_ids.take(held["user"]))
-    return HeldOut(rows, counts[firsts[drawn]], starts, users, profiles, met, together)
+    return HeldOut(
+        rows, counts[firsts[drawn]], starts, users, profiles, met, together, _active_share(catalogue, records)
+    )
+
+
+def _active_share(catalogue: Catalogue, records: Array) -> float:
+    learned, users, times = catalogue.shared.preferences.learned, records["user"], records["time"]
+    lately = times >= learned["latest"] - _ACTIVE_HALF_LIVES * learned["trend_half_life"]
+    return len(np.unique(users[lately])) / max(1, len(np.unique(users[times > -EVER])))
 
 
 def _pairs(records: Array, key: str) -> Array:

@@ -5,7 +5,7 @@ each table turns the sums into links. Every table is made twice, the second time
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,7 +17,7 @@ from swayrec.arrays.sparse import scale_rows
 from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.records import Records
 from swayrec.learning.training import Keyed, Learned, Logs
-from swayrec.models.blend.baskets import gather_baskets, marks_of
+from swayrec.models.blend.baskets import Baskets, gather_baskets, marks_of
 from swayrec.models.blend.cooccurrence import Pairs, count_pairs, strongest
 from swayrec.models.blend.factors import agreements, leading_factors
 from swayrec.models.blend.split import Split
@@ -110,28 +110,31 @@ class _Steps:
         rows = catalogue.shared.items.rows
         every = gather_baskets(records, len(rows))
         for number, table in enumerate(self.tables):
-            baskets = every.for_links(table.kind, table.for_tuning)
-            # A block keeps more than will be needed, since a pair that is weak here may be strong in the sum.
-            quotas = table.candidates(rows) if self.blocks == 1 else table.quotas(rows, 2, 3)
-            visits = max(_VISITS / self.blocks, _VISITS_A_RECORD * len(baskets.items))
-            pairs = count_pairs(baskets, table.kind == "next", _damping(rows), quotas, visits)
-            for part in range(self.parts):
-                piece = Pairs(*(each[part :: self.parts] for each in pairs)) if self.parts > 1 else pairs
-                yield number * self.parts + part, _packed(piece, users=len(baskets.starts) - 1, part=part)
+            for part, piece in enumerate(
+                self._pieces(table, every.for_links(table.kind, table.for_tuning), rows)
+            ):
+                yield number * self.parts + part, piece
+
+    def _pieces(self, table: _Table, baskets: Baskets, rows: Array) -> Iterator[Learned]:
+        # A block keeps more than will be needed, since a pair that is weak here may be strong in the sum.
+        quotas = table.candidates(rows) if self.blocks == 1 else table.quotas(rows, 2, 3)
+        visits = max(_VISITS / self.blocks, _VISITS_A_RECORD * len(baskets.items))
+        pairs = count_pairs(baskets, table.kind == "next", _damping(rows), quotas, visits)
+        for part in range(self.parts):
+            piece = Pairs(*(each[part :: self.parts] for each in pairs)) if self.parts > 1 else pairs
+            yield _packed(piece, users=len(baskets.starts) - 1, part=part)
 
     def add_up(self, catalogue: Catalogue, key: int, pieces: Iterable[Learned]) -> Keyed:
         (number, part), rows = divmod(key, self.parts), catalogue.shared.items.rows
-        blocks = [(_unpacked(piece, len(rows)), piece["users"]) for piece in pieces]
-        together, *by_item = zip(*(pairs for pairs, _ in blocks), strict=True)
-        stacked = vstack(
-            together, format="coo", dtype=float
-        )  # float32's sums would vary with the blocks' order
-        summed = csr_array(
-            (stacked.data, (stacked.row % together[0].shape[0], stacked.col)), together[0].shape
+        together, by_item, users = [], [], 0
+        for piece in pieces:
+            together.append(_unpacked(piece, len(rows)).together)
+            by_item.append(piece["by_item"])
+            users += int(piece["users"])
+        kept = strongest(
+            _total(together), _damping(rows), self.tables[number].candidates(rows)[part :: self.parts]
         )
-        kept = strongest(summed, _damping(rows), self.tables[number].candidates(rows)[part :: self.parts])
-        pairs = Pairs(kept, *(np.sum(each, axis=0) for each in by_item))
-        yield number, _packed(pairs, users=sum(int(users) for _, users in blocks), part=part)
+        yield number, _packed(Pairs(kept, *np.sum(by_item, axis=0)), users=users, part=part)
 
     def finish(self, catalogue: Catalogue, number: int, pieces: Iterable[Learned]) -> Keyed:
         table, rows = self.tables[number], catalogue.shared.items.rows
@@ -149,6 +152,15 @@ class _Steps:
             number,
             to_link_arrays({table.kind: _links(pairs, table.quotas(rows), users * table.has_factors)}),
         )
+
+
+def _total(blocks: list[csr_array]) -> csr_array:
+    """It empties `blocks`, to save memory."""
+    shape, stacked = blocks[0].shape, vstack(blocks, format="csr").tocoo(copy=False)
+    blocks.clear()
+    stacked.data = stacked.data.astype(float)  # float32's sums would vary with the blocks' order
+    stacked.row %= shape[0]
+    return csr_array((stacked.data, stacked.coords), shape)
 
 
 def _damping(holders: Array) -> Array:

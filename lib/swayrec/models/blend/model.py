@@ -1,7 +1,8 @@
 """A mixture of estimates of the chance that a user picks an item while it is available. See docs/guides/blend.md."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array, diags_array, eye_array, hstack, vstack
 
 from swayrec.arrays.kernels import Array
-from swayrec.arrays.sparse import Sparse, added_rows, row_ids, scale_rows, starts_of
+from swayrec.arrays.sparse import Sparse, added_rows, compressed, row_ids, scale_rows, starts_of
 from swayrec.data.contexts import NOWHERE, UNIVERSAL
 from swayrec.data.profiles import Profiles, distinct_pairs
 from swayrec.data.vocabulary import OWN
@@ -38,6 +39,7 @@ from swayrec.ranking.scales import NO_ITEM_SCALES, ItemScales
 
 _FOR_DISLIKES = 0.2  # the weight of "popularity for dislikes", beside mixing weights that sum to 1
 _DAY = 86_400e6
+_ITEMS_AT_ONCE = 1 << 14  # SciPy takes thrice a matrix's memory to put it together
 
 
 class Blend(PreferenceModel):
@@ -149,21 +151,27 @@ class Blend(PreferenceModel):
 
     def _vectors(self, held: csr_array, codes: Array, with_links: bool, general: Array) -> csr_array:
         items, learned, known = len(self.items), self.learned, codes >= 0
-        seen = csr_array((learned["seen"][codes[known]], codes[known], starts_of(known)), (len(codes), items))
-        links = (seen @ link_matrix(learned if with_links else {}, kind, items) for kind in LINKS)
+        seen = np.where(known, learned["seen"][codes], 0)
+        own = compressed(seen[known], codes[known].astype(np.int32), starts_of(known), (len(codes), items))
+        links = (link_matrix(learned if with_links else {}, kind, items)[codes.clip(0)] for kind in LINKS)
+        linked = (csr_array(diags_array(seen) @ each) for each in links)
         by_value = csr_array(diags_array(self._rates(held, codes)) @ held @ diags_array(learned["lift"]))
-        return hstack([seen, *links, by_value, csr_array(general)], format="csr")
+        return hstack([own, *linked, by_value, csr_array(general)], format="csr")
 
     def item_vectors(self, values: csr_array, codes: Array) -> csr_array:
         """With the factors that hold for a person alone in any context."""
+        runs = (
+            slice(first, first + _ITEMS_AT_ONCE) for first in range(0, max(1, len(codes)), _ITEMS_AT_ONCE)
+        )
+        return vstack([self._some_vectors(values[run], codes[run]) for run in runs], format="csr")
+
+    def _some_vectors(self, values: csr_array, codes: Array) -> csr_array:
         held, learned = self._held(values), self.learned
         rates = self._rates(held, codes)
         approval, disfavour = np.ones(len(codes)), np.zeros(len(codes))
         if "approval" in learned:
-            approval, disfavour = (
-                np.append(learned["approval"], 1)[codes],
-                np.append(learned["disfavour"], 0)[codes],
-            )
+            approval = np.where(codes >= 0, learned["approval"][codes], 1)
+            disfavour = np.where(codes >= 0, learned["disfavour"][codes], 0)
         general = [rates, rates * _FOR_DISLIKES * ("approval" in learned), -disfavour / approval]
         vectors = self._vectors(held, codes, True, np.column_stack(general))
         if (powers := self.mixture(ALONE).powers[:REPEAT]).any():
@@ -216,7 +224,7 @@ class Blend(PreferenceModel):
 
     @cached_property
     def _values(self) -> tuple[Sparse, Array]:
-        held = sum(self.indexed_shares, csr_array((len(self.items), len(self.vocabulary))))
+        held = reduce(add, self.indexed_shares or [csr_array((len(self.items), len(self.vocabulary)))])
         return Sparse.of(held), np.array(self.vocabulary.attribute, np.int64)
 
     def _history(self, profiles: Profiles, prior_rows: Array) -> History:

@@ -1,5 +1,6 @@
 """What `blend` learns before the users' profiles: rates and links from all rows, and its weights from a sample."""
 
+import copy
 from functools import partial
 from typing import NamedTuple
 
@@ -129,8 +130,8 @@ def _tune(
         counts.clip(0), before.learned["counted_values"], before.indexed_shares, len(shared.vocabulary)
     )
     plain = first._replace(powers=0 * first.powers)
-    learned = before.learned | rates | to_arrays(plain, plain)
-    model = Blend(before.preferences, shared.items, shared.vocabulary, shared.contexts, learned)
+    model = copy.copy(before)  # with what it has cached about the items' attributes
+    model.learned = before.learned | rates | to_arrays(plain, plain)
     catalogue, tuned = Catalogue(SharedModel(shared.settings, model), None, untrained.availability), []
     for in_group, start in enumerate((first.alone(), first)):
         held = hold_out(catalogue, sample, split, is_copy, bool(in_group))

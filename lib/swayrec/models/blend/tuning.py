@@ -20,6 +20,7 @@ from swayrec.models.blend.mixture import (
     LINKS,
     NEAR,
     REPEAT,
+    TREND,
     Mixture,
     allowed_factors,
 )
@@ -155,6 +156,8 @@ class _Trial:
         speaks = np.array([each[self.stands_for > 0].any() or each[:, 0].any() for each in terms])
         live, terms = np.flatnonzero(weights)[speaks], terms if speaks.all() else terms[speaks]
         bounds = [*_POWER_BOUNDS[0], *[_POWER_BOUNDS[1]] * (len(factors) - len(FACTORS))]
+        # Later rows show what the trend is worth to those who are still there, and it will hold for all.
+        bounds[TREND] = 0, bounds[TREND][1] * self.held.active_share
         varies = np.array([each.any() for each in factors]) & allowed_factors(
             self.model.settings, len(factors) - len(FACTORS)
         )
