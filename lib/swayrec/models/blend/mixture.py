@@ -20,7 +20,7 @@ RATE, TREND, IN_COMPANY, REPEAT = range(len(FACTORS))
 ALONE, IN_GROUP = range(2)
 
 _VIEW_WEIGHTS = np.array([1, 1, 1, 1, 0.5, 0.25, 1, 1])
-_POPULARITY = np.array([0.3, 0.02])
+_POPULARITY = np.array([0.15, 0.02])
 
 
 class Mixture(NamedTuple):

@@ -81,7 +81,7 @@ def member_profiles(
         if takes_values:
             end = _write_values(history, tally, size, 1 + _AVERSION * (1 - disliked), out, end)
         popular = trust[2] * popularity[0] + (1 - trust[2]) * popularity[1]
-        for feature, value in ((POPULARITY, popular), (FOR_DISLIKES, disliked), (CONSTANT, 1.0)):
+        for feature, value in ((POPULARITY, popular), (FOR_DISLIKES, trust[2] * disliked), (CONSTANT, 1.0)):
             end = _write(out, end, general + feature, value)
         out.starts[profile + 1] = end
         _clear(tally, size)
