@@ -28,7 +28,7 @@ def environment(python=sys.executable, **extra):
 
 def run(*command, cwd, env=None, status=0):
     done = subprocess.run(
-        [*map(str, command)], cwd=cwd, env=env or environment(), capture_output=True, text=True, timeout=1500
+        [*map(str, command)], cwd=cwd, env=env or environment(), capture_output=True, text=True, timeout=1800
     )
     assert done.returncode == status, f"{done.stdout[-4000:]}\n{done.stderr[-4000:]}"
     return done

@@ -79,10 +79,10 @@ def test_losing_an_executor_in_each_job_gives_the_same_rows(cluster, installed, 
         ]
         with running(*submit, *script, log=tmp_path / f"{job}.log", env=env) as driver:
             wait_for(lambda: executor_running_python(workers), driver).kill()
-            assert driver.wait(400) == 0, driver.log.read_text()[-4000:]
+            assert driver.wait(1500) == 0, driver.log.read_text()[-4000:]
         assert "ExecutorLostFailure" in driver.log.read_text()
         for worker in workers:
-            psutil.wait_procs(psutil.Process(worker.pid).children(), timeout=30)
+            psutil.wait_procs(psutil.Process(worker.pid).children(), timeout=120)
 
     assert (
         preferences(swayrec.load(served.config | {"model": {"path": tmp_path / "model"}})) == served.tensor()

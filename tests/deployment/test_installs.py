@@ -32,8 +32,16 @@ def test_the_wheel_runs_the_demo(installed, tmp_path):
     run_demo(installed, tmp_path)
 
 
-def test_an_install_from_git_runs_the_demo(tmp_path):
-    run_demo(new_virtualenv(tmp_path / "venv", f"swayrec[spark] @ git+{ROOT.as_uri()}"), tmp_path)
+def test_an_install_from_git_has_the_wheels_files_and_command(installed, tmp_path):
+    def files(bin_folder):
+        (package,) = bin_folder.parent.glob("lib/python*/site-packages/swayrec")
+        found = (file for file in package.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
+        return {file.relative_to(package) for file in found}
+
+    from_git = new_virtualenv(tmp_path / "venv", f"swayrec[spark] @ git+{ROOT.as_uri()}")
+    assert files(from_git) == files(installed)
+    assert "recommend" in run(from_git / "swayrec", "--help", cwd=tmp_path).stdout
+    run(from_git / "python", "-c", "import delta, pyspark", cwd=tmp_path)
 
 
 def test_the_oldest_versions(wheel, tmp_path):

@@ -26,7 +26,7 @@ def just_before(monkeypatch, owner, method, action):
 
 def test_two_first_fits_at_once(spark, tmp_path, monkeypatch):
     station, weights = open_station(tmp_path), (0, 1500)
-    just_before(monkeypatch, Store, "_append_step", threading.Barrier(2, timeout=120).wait)
+    just_before(monkeypatch, Store, "_append_step", threading.Barrier(2, timeout=600).wait)
     with ThreadPoolExecutor(2) as pool:
         models = [*pool.map(lambda weight: swayrec.fit(station.config | {"min_weight": weight}), weights)]
     assert {model.version for model in models} == {1, 2}

@@ -49,6 +49,8 @@ class Tuned(NamedTuple):
 
 def tune(catalogue: Catalogue, held: HeldOut, first: Mixture, exclusion: Exclusion, seed: int) -> Tuned:
     """`catalogue` has learned nothing from the `held` choices, and its items' vectors have no factors in them."""
+    # Few of the choices are light members', so their weight moves little. It starts on the safe side.
+    first = first._replace(popularity=np.full(2, 2 * first.popularity.max()))
     trial, powers = _Trial(catalogue, held), (0.0, 0.0)
     trial.draw_rivals(first, exclusion, np.random.default_rng(seed))
     mixture, parts = trial.fit(first, powers)
