@@ -15,6 +15,9 @@ import psutil
 ROOT = Path(__file__).resolve().parents[2]
 SPARK_LINE = ".".join(version("pyspark").split(".")[:2])
 DELTA_PACKAGE = f"io.delta:delta-spark_{SPARK_LINE}_2.13:{version('delta-spark')}"
+QUICK_START = (
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # for JVMs that are short-lived and share the machine
+)
 
 
 def environment(python=sys.executable, **extra):

@@ -8,6 +8,7 @@ import pytest
 import swayrec
 from tests.deployment.processes import (
     DELTA_PACKAGE,
+    QUICK_START,
     ROOT,
     environment,
     free_port,
@@ -18,8 +19,6 @@ from tests.deployment.processes import (
 from tests.spark.station import lists, preferences, rows_at
 
 pytestmark = pytest.mark.deployment
-
-QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # five JVMs share this machine
 
 
 @pytest.fixture

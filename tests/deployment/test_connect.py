@@ -6,6 +6,7 @@ import pytest
 from swayrec.spark.session import DELTA
 from tests.deployment.processes import (
     DELTA_PACKAGE,
+    QUICK_START,
     ROOT,
     environment,
     free_port,
@@ -33,7 +34,9 @@ def test_everything_runs_through_a_connect_server(tmp_path):
     server = [Path(sys.executable).with_name("spark-submit"), "--packages", DELTA_PACKAGE]
     server += [word for key, value in conf.items() for word in ("--conf", f"{key}={value}")]
     server += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
-    with running(*server, log=tmp_path / "server.log") as process:
+    with running(
+        *server, log=tmp_path / "server.log", env=environment(JAVA_TOOL_OPTIONS=QUICK_START)
+    ) as process:
         wait_for_line("Spark Connect server started", process)
         client = ["tests/deployment/on_connect.py", f"--basetemp={tmp_path / 'client'}", "--tb=short"]
         env = environment(SPARK_REMOTE=f"sc://127.0.0.1:{port}")
