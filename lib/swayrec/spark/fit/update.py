@@ -59,9 +59,9 @@ def _add(validator: Validator, inputs: Inputs, store: Store, history: list[Versi
     parts = store.get_parts(history[-1].run)
     shared = SharedModel.from_parts(settings.as_fitted(manifest.settings), parts)
     base = Base(history[-1], shared, from_bytes(parts["availability"]) if "availability" in parts else None)
-    _check_settings(settings, inputs, base)
     if manifest.habits is None:
         raise _MustRefitError("the model is from a release that did not keep all that users have met")
+    _check_settings(settings, inputs, base)
     forgotten = store.forgotten_users() if shared.preferences.incremental else None
     if forgotten is not None and forgotten.count() > manifest.forgotten:
         raise _MustRefitError("users were forgotten, whose part in what was learned about items must go")
