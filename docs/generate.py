@@ -41,10 +41,10 @@ FUNCTIONS = ["fit", "update", "load", "recommend", "evaluate", "dry_run", "statu
 MODEL_HOOKS = ["item_vectors", "learn_items", "train", "row_weights", "taste", "normalise"]
 CLASSES = {
     swayrec.Model: [
-        *("recommend", "write_recommendations", "local"),
+        *("recommend", "write_recommendations", "local", "similar"),
         *("summary", "preferences", "influences", "relevance_lists"),
     ],
-    swayrec.LocalModel: ["recommend", "recommend_batch"],
+    swayrec.LocalModel: ["recommend", "recommend_batch", "similar"],
     swayrec.Method: ["combine"],
     swayrec.PreferenceModel: [*MODEL_HOOKS, "describe_features", "value_features"],
     swayrec.Training: ["sum_over_rows", "on_sample", "latest_time"],

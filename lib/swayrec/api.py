@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from swayrec.data.status import Status
 from swayrec.evaluation.result import Evaluation
-from swayrec.parsing.in_memory import parse_user_ids
+from swayrec.parsing.in_memory import parse_ids
 from swayrec.progress import Progress, Summary
 from swayrec.serving.local import Ids
 from swayrec.settings import Settings
@@ -250,7 +250,7 @@ def forget(config: Config, user_ids: Ids, *, progress: Progress | None = None) -
         StoreError: No model has been published there.
         SetupError: Java, Spark or Delta cannot start.
     """
-    ids = parse_user_ids(user_ids).to_pylist()
+    ids = parse_ids(user_ids).to_pylist()
     settings, store = _open("forget", config, progress)
     from swayrec.spark.store import upkeep
     from swayrec.spark.store.output import work_store

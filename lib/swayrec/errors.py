@@ -39,11 +39,11 @@ def suggest(wrong: object, known: Iterable[str]) -> str:
 
 
 @contextlib.contextmanager
-def located(label: str) -> Iterator[None]:
-    """Say which input an InputError is about, unless it says so itself."""
+def located(label: str, kind: type[SwayrecError] = InputError) -> Iterator[None]:
+    """Say which input or setting an error is about, unless an InputError says so itself."""
     try:
         yield
-    except InputError as error:
-        if not str(error).startswith("inputs."):
+    except kind as error:
+        if kind is not InputError or not str(error).startswith("inputs."):
             error.args = (f"{label}: {error}",)
         raise

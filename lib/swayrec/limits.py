@@ -2,13 +2,17 @@
 
 GROUP_SIZE = 10_000
 K = 100_000
-LIST_CELL = 1_000_000  # values in one cell of candidates, exclude or an attribute
+LIST_CELL = 1_000_000  # values in one cell of candidates, exclude, recent or an attribute
 ITEMS = 20_000_000
 ITEM_ROWS = 200_000_000
 WINDOWS = 50_000_000
 ATTRIBUTE_VALUES = 20_000_000
 DIMENSION_VALUES = 10_000
 CONTEXTS = 1_000_000  # complete contexts that occur, for models that keep a profile for each
+RULES = 200  # in the settings and a call together, or in one request
+OWN_RULE_SETS = 10_000  # distinct cells of the requests' column `rules`, in a job
+ROTATION = 100
+VECTOR_LENGTH = 8192
 
 
 def too_long(column: str) -> tuple[str, str]:

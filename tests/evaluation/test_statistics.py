@@ -20,7 +20,18 @@ def sums_of(ranks, group=None, slices=()):
     everything = Slice("all", ["all"], np.zeros(len(ranks), int))
     shown = np.zeros((ranks.shape[1], 1, 1), np.uint8)
     return Sums.of(
-        [Outcomes(group, ranks, np.full(ranks.shape, 0.5), shown, [everything, *slices], None, {})]
+        [
+            Outcomes(
+                group,
+                ranks,
+                np.full(ranks.shape, 0.5),
+                np.zeros((*ranks.shape, 2)),
+                shown,
+                [everything, *slices],
+                None,
+                {},
+            )
+        ]
     )
 
 

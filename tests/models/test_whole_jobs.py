@@ -1,80 +1,16 @@
 """Every model and method through the real jobs, on inputs with every awkward case, and against slow oracles."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-import swayrec
-from swayrec.plugins import METHODS, MODELS
-from tests.models.oracles import BlendOracle, CamfOracle, GivenOracle, given_scores
-from tests.models.reference import ATTRIBUTES, Reference
-from tests.models.world import CONTEXT, NEW, ONLY_IN_GROUPS, STRANGER, World, random_world
-
-# model, availability, depth, and settings that the reference takes too
-CASES = {
-    "tensor": ("tensor", True, 5, {}),
-    "tags": ("tags", False, 8, {"top_k": 3, "smoothing": 2}),
-    "tags without cosine": ("tags", True, "100%", {"cosine": False, "top_k": 2}),
-    "naive_bayes": ("naive_bayes", False, "auto", {}),
-}
-WITH_REFERENCE = list(CASES)
-CASES |= {model: (model, model == "blend", 20, {}) for model in MODELS.built_in if model not in CASES}
-CASES |= {"blend without availability": ("blend", False, 20, {})}
-
-
-@dataclass
-class Fitted:
-    world: World
-    model: object
-    local: object
-    requests: pa.Table
-    reference: Reference | None
-
-
-@pytest.fixture(scope="module")
-def fitted_cases():
-    return {}
-
-
-@pytest.fixture
-def case(request, fitted_cases, spark, tmp_path_factory):
-    name = request.param
-    if name not in fitted_cases:
-        model, with_availability, depth, extra = CASES[name]
-        world = random_world(list(CASES).index(name), with_availability)
-        config = {
-            "context": CONTEXT,
-            "min_weight": 2,
-            "preferences": {"model": model, "attributes": ATTRIBUTES, "cosine": extra.get("cosine", True)},
-            "influence": {key: value for key, value in extra.items() if key != "cosine"},
-            "relevance_lists": {"depth": depth},
-            "model": {"path": tmp_path_factory.mktemp("model")},
-        }
-        frames = world.at_fit()
-        if model == "given":
-            frames["scores"] = pa.Table.from_pylist(given_scores(world))
-        swayrec.fit(config, **frames)
-        loaded = swayrec.load({"model": config["model"]}, **world.now())
-        reference = Reference(world, model, **extra) if name in WITH_REFERENCE else None
-        local = loaded.local(max_per={"channel": 99})
-        fitted_cases[name] = Fitted(world, loaded, local, pa.Table.from_pylist(world.requests), reference)
-    return fitted_cases[name]
-
-
-every_model = pytest.mark.parametrize("case", CASES, indirect=True)
-referenced_models = pytest.mark.parametrize("case", WITH_REFERENCE, indirect=True)
-
-
-def by_request(rows):
-    lists = defaultdict(list)
-    for row in rows.sort_by([("request_id", "ascending"), ("rank", "ascending")]).to_pylist():
-        lists[row["request_id"]].append((row["item_id"], row["score"], row["basis"]))
-        assert row["rank"] == len(lists[row["request_id"]])
-    return lists
+from swayrec.plugins import METHODS
+from tests.models.cases import by_request, every_model, referenced_models
+from tests.models.oracles import BlendOracle, CamfOracle, GivenOracle
+from tests.models.world import NEW, ONLY_IN_GROUPS, STRANGER
 
 
 @referenced_models
@@ -93,7 +29,7 @@ def test_influences_are_eq_2(case):
 def test_lists_are_the_brute_force_ones(case, method):
     exclude_chosen = method in ("ctx_infl_mix", "lm", "popularity")
     found = by_request(
-        case.local.recommend_batch(case.requests, 6, method=method, exclude_chosen=exclude_chosen, max_per={})
+        case.local.recommend_batch(case.requests, 6, method=method, exclude_chosen=exclude_chosen)
     )
     for request in case.world.requests:
         expected = case.reference.recommend(request, method, 6, exclude_chosen)
@@ -105,7 +41,7 @@ def test_lists_are_the_brute_force_ones(case, method):
 @every_model
 @pytest.mark.parametrize("method", METHODS.built_in)
 def test_the_route_and_the_batch_size_never_change_the_answer(case, method):
-    for options in ({"max_per": {}}, {"max_per": {"channel": 1}, "exclude_chosen": True}):
+    for options in ({}, {"max_per": {"channel": 1}, "exclude_chosen": True}):
         scanned = case.local.recommend_batch(case.requests, 4, method=method, search="scan", **options)
         assert np.isfinite(scanned["score"]).all()
         for search in ("ta", "auto"):
@@ -215,9 +151,7 @@ def test_scores_and_sway_are_the_oracles(case):
         case.model.settings.preferences.model
     ]
     oracle = kind(case.world, case.local._recommender)
-    found = by_request(
-        case.local.recommend_batch(case.requests, 50, method="sway", exclude_chosen=False, max_per={})
-    )
+    found = by_request(case.local.recommend_batch(case.requests, 50, method="sway", exclude_chosen=False))
     compared = 0
     for request in case.world.requests:
         if weights := oracle.weights(request):

@@ -31,7 +31,21 @@ class World:
         return self.frames("items", "availability", "choices", "group_choices")
 
     def now(self):
-        return {"items": pa.Table.from_pylist(self.items_now), **self.frames("availability")}
+        frames = {"items": pa.Table.from_pylist([each | details(each["item_id"]) for each in self.items_now])}
+        if self.availability:
+            windows = [each | {"country": licence(at)} for at, each in enumerate(self.availability)]
+            frames["availability"] = pa.Table.from_pylist(windows)
+        return frames
+
+
+def details(item):
+    """Columns that no model learns from."""
+    countries = ["it|fr", "IT", "de", None, "fr|de|it"]
+    return {"minutes": None if item % 7 == 0 else 60 + item % 11 * 10.5, "country": countries[item % 5]}
+
+
+def licence(window):
+    return [["it"], ["fr", "de"], [], ["de", "it"]][window % 4]
 
 
 def random_world(seed, with_availability):

@@ -273,7 +273,7 @@ def test_a_time_in_any_unit(local, time):
         ({"time": "2013-02-16", "until": "2013-02-15"}, "until is before time"),
         ({"exclude": [1.5]}, "one of exclude is not an exact whole number"),
         ({"members": []}, "no members"),
-        ({"members": {"ann": 2}}, "got a dict"),
+        ({"exclude": {"10": 2}}, "got a dict"),
         ({"members": [["ann"]]}, "not lists of plain values"),
         ({"time": ["2013-02-16"]}, "not plain values"),
     ],

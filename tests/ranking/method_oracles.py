@@ -89,7 +89,10 @@ def _maximum_satisfaction(scores, weights, parameters):
 def _disagreement(scores, weights, parameters):
     scores, w = _scaled(scores), parameters.dis.mean_weight
     one, other = np.triu_indices(len(scores), 1)
-    mean, difference = scores.mean(axis=0), abs(scores[one] - scores[other]).sum(axis=0) / max(len(one), 1)
+    mean, difference = (
+        _weighted(scores, weights),
+        abs(scores[one] - scores[other]).sum(axis=0) / max(len(one), 1),
+    )
     cancels = np.isclose(w * mean, (1 - w) * difference, rtol=1e-9, atol=0)
     return w * mean + (1 - w) * (1 - difference), np.where(cancels, 0, w * mean - (1 - w) * difference)
 
@@ -102,7 +105,8 @@ def _without_misery(scores, weights, parameters):
 
 
 def _borda(scores, weights, parameters):
-    return (sum(np.searchsorted(np.sort(row), row) for row in map(_rounded, scores)).astype(float),)
+    points = [np.searchsorted(np.sort(row), row) for row in map(_rounded, scores)]
+    return (_weighted(points, weights * len(weights)),)
 
 
 # A greedy method gives a function from the list so far to each item's objective and gain.
@@ -114,7 +118,8 @@ def _fairness(scores, weights, k, parameters):
     ideals[ideals == 0] = 1
 
     def objective(sums):
-        return w * (sums / ideals).mean(axis=0) + (1 - w) * (1 - (sums / ideals).var(axis=0))
+        mean = _weighted(sums / ideals, weights)
+        return w * mean + (1 - w) * (1 - _weighted((sums / ideals - mean) ** 2, weights))
 
     def step(served):
         sums = scores[:, served].sum(axis=1, keepdims=True)
@@ -132,7 +137,7 @@ def _gfar(scores, weights, k, parameters):
         chances[member] /= max(chances[member].sum(), 1)
 
     def step(served):
-        gains = (1 - chances[:, served]).prod(axis=1) @ chances
+        gains = (weights * len(weights) * (1 - chances[:, served]).prod(axis=1)) @ chances
         return gains, gains
 
     return step

@@ -8,13 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from swayrec.arrays.bits import to_bits
 from swayrec.arrays.sparse import Ragged, Sparse, starts_of
 from swayrec.plugins import METHODS
 from swayrec.ranking.block import Caps
 from swayrec.ranking.eligibility import NO_FILTERS, Filters
 from swayrec.ranking.order import round_score
 from swayrec.ranking.ranker import NO_CAPS, Plan, Ranker, Route, empty_lists
-from swayrec.ranking.scales import ItemScales, Scales
+from swayrec.ranking.rules import NO_RULES
+from swayrec.ranking.scales import NO_ITEM_SCALES, NO_SCALES, ItemScales, Scales
 from swayrec.ranking.scan import scan
 from swayrec.ranking.scoring import Groups
 from swayrec.ranking.threshold import Duplicates, Relevance
@@ -263,3 +265,61 @@ def test_scaled_scores_give_the_brute_force_list(seed, items, shape, flags, k, m
         positions, expected = oracle(method, members[:, eligible], weights, k)
         np.testing.assert_allclose(scores, expected, rtol=1e-9, atol=1e-12 * abs(members).max())
         assert listed_items == eligible[positions].tolist() or flags[0]  # signed sums may cancel to noise
+
+
+def random_rules(rng, items, requests):
+    """With whether each request may be given each item, and its boost."""
+    allowed = rng.random((3, items)) < rng.choice([0.001, 0.1, 0.6, 1], (3, 1))
+    boosted, factors = rng.random((2, items)) < rng.choice([0.002, 0.3]), rng.choice([0.125, 1.25, 32], 2)
+    applying, kind_of = (
+        rng.random((3, 2)) < rng.choice([0, 0.7]),
+        rng.integers(3, size=requests, dtype=np.int32),
+    )
+    rules = NO_RULES._replace(
+        kind_of=kind_of,
+        allowed=np.array([*map(to_bits, allowed)]),
+        counts=allowed.sum(axis=1),
+        boosts=ragged([*map(np.flatnonzero, applying)]),
+        boosted=np.array([*map(to_bits, boosted)]),
+        factors=factors,
+        highest=np.where(applying, np.maximum(factors, 1), 1).prod(axis=1),
+    )
+    boosts = np.where(applying[:, :, None] & boosted, factors[:, None], 1).prod(axis=1)
+    return rules, allowed[kind_of], boosts[kind_of]
+
+
+@settings(max_examples=200)
+@given(
+    seed=st.integers(0, 2**32),
+    items=st.sampled_from([1, 60, 2500, 12_000]),
+    shape=st.sampled_from(["tags", "dense", "one each", "both"]),
+    flags=st.tuples(*[st.booleans()] * 4),
+    k=st.sampled_from([1, 20, 400]),
+    requests=st.sampled_from([2, 20]),
+    method=st.sampled_from(["avg", "avg", "avg", "lm"]),
+)
+def test_rules_give_the_brute_force_list_by_every_route(seed, items, shape, flags, k, requests, method):
+    rng, (signed, coarse, filtered, scaled) = np.random.default_rng(seed), flags
+    world = random_world(rng, items, shape, signed, coarse, filtered, requests)
+    if shape == "tags" and items > 10_000 and not signed:  # enough vectors for fixed point and the prefilter
+        world.vectors = np.where(rng.random((items, 40)) < 0.2, 1 + rng.random((items, 1)), 0)
+        world.profiles = random_matrix(rng, (USERS, 40), 0.6, False, coarse)
+        world.groups = world.groups._replace(profiles=Sparse.of(csr_array(world.profiles)))
+    rules, allowed, boosts = random_rules(rng, items, requests)
+    table = np.exp2(rng.integers(-2, 2, (1, items)) * scaled).astype(np.float32)
+    of_items = ItemScales(table, np.maximum(table[0], 1.0).astype(float)) if scaled else NO_ITEM_SCALES
+    scales = NO_SCALES._replace(items=of_items, rows=np.zeros((requests, 1), np.int32)) if scaled else None
+    ranker = Ranker(csr_array(world.vectors), NO_FACTORS, np.zeros(items), None, of_items)
+    plan, filters = Plan(k, METHODS.load(method)()), world.filters._replace(rules=rules)
+    for request, (found, scores) in enumerate(
+        listed(ranker.rank(world.groups, filters, plan, scales=scales))
+    ):
+        (members, weights), eligible = (
+            world.scores(request),
+            np.flatnonzero(world.eligible[request] & allowed[request]),
+        )
+        members, weights = (members, weights) if method == "lm" else (weights[None] @ members, np.ones(1))
+        members = members * table[0] * boosts[request] ** np.sign(members)
+        positions, expected = oracle(method, members[:, eligible], weights, k)
+        np.testing.assert_allclose(scores, expected, rtol=1e-9, atol=1e-11 * abs(members).max())
+        assert found == eligible[positions].tolist() or signed

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -23,6 +23,10 @@ _RARE = 0.01
 class Scale(NamedTuple):
     lowest: float
     highest: float
+
+    def liking_of(self, ratings: Any) -> Any:
+        """For an array, or a column of Spark's."""
+        return 2 * ((ratings - self.lowest) / (self.highest - self.lowest)) - 1
 
     def rating_at(self, liking: float) -> float:
         return self.lowest + (liking + 1) / 2 * (self.highest - self.lowest)

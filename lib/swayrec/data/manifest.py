@@ -54,6 +54,10 @@ class Manifest(BaseModel):
     def model(self) -> str:
         return self.settings["preferences"]["model"]
 
+    @property
+    def has_factors(self) -> bool:
+        return "user factors" in self.counts
+
     def id_type(self, column: str) -> pa.DataType:
         return pa.type_for_alias(self.id_types[column])
 

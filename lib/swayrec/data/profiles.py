@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, vstack
 
 from swayrec.arrays.arrow import Codes, distinct, distinct_integers, numbers, pack, unpack
 from swayrec.arrays.kernels import Array, kernel
-from swayrec.arrays.sparse import Ragged, Sparse, first_at_least, incidence, row_ids, starts_of, widen
+from swayrec.arrays.sparse import Ragged, Sparse, first_at_least, incidence, row_ids, spans, starts_of, widen
 from swayrec.data.latest import latest_matrix
 
 SHARDS = 1 << 16
@@ -205,6 +205,30 @@ class Profiles:
             self.totals[rows],
             self.sums[rows],
             latest=self.latest[rows],
+        )
+
+    def of_users(self, users: Array, user_ids: pa.Array) -> "Profiles":
+        """All the rows of each of `users`, which may repeat, under the new id beside it. One of -1 has none."""
+        starts, rows = spans(self.user_starts, users[users >= 0])
+        user, lists = np.flatnonzero(users >= 0)[row_ids(starts)], self.lists.take(rows)
+        sums, chosen, latest = self.sums[rows], self.chosen[rows], self.latest[rows]
+        return Profiles(user_ids, user, self.context[rows], self.totals[rows], sums, chosen, lists, latest)
+
+    def followed_by(self, other: "Profiles") -> "Profiles":
+        """For other users. Unlike `total`, it leaves every row as it is."""
+        lists = Ragged(
+            np.append(self.lists.starts, self.lists.starts[-1] + other.lists.starts[1:]),
+            np.append(self.lists.values, other.lists.values),
+        )
+        return Profiles(
+            pa.concat_arrays([self.user_ids, other.user_ids]),
+            np.append(self.user, len(self.user_ids) + other.user),
+            np.append(self.context, other.context),
+            np.vstack([self.totals, other.totals]),
+            _stack([self.sums, other.sums]),
+            _stack([self.chosen, other.chosen]),
+            lists,
+            _stack([self.latest, other.latest]),
         )
 
     def with_lists(self, lists: Ragged) -> "Profiles":

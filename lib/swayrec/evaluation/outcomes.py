@@ -9,6 +9,7 @@ from swayrec.arrays.arrow import numbers
 from swayrec.arrays.kernels import Array
 from swayrec.evaluation.members import judge
 from swayrec.evaluation.slices import Slice, slices_of
+from swayrec.evaluation.variety import variety_of
 from swayrec.plugins import METHODS
 from swayrec.ranking.eligibility import are_eligible
 from swayrec.serving.recommender import Answer, Recommender, tally
@@ -27,6 +28,7 @@ class Outcomes:
     group: Array  # int64 [rows]
     ranks: Array  # int32 [rows, methods, ks]: the chosen item's, from 1; 0 where the list lacks it
     worst_off: Array  # float32 [rows, methods, ks]
+    variety: Array  # float32 [rows, methods, ks, 2]: novelty and diversity
     shown: Array  # uint8 [methods, ks, items / 8]: a bit for each item that is in some list
     slices: list[Slice]
     feedback: Slice | None
@@ -42,7 +44,7 @@ def outcomes_of(
     traits: list[str],
 ) -> Outcomes:
     catalogue = recommender.catalogue
-    requests = recommender.encode(rows, recommender.prepare(options))
+    recommender, requests = recommender.receive(rows, recommender.prepare(options))
 
     def answer(method: str, k: int) -> Answer:
         return recommender.answer(
@@ -58,9 +60,9 @@ def outcomes_of(
     for position, method in enumerate(methods):
         longest = reference if method == "ctx_infl" else answer(method, ks[-1])
         for at, k in enumerate(ks):
-            lists = (
-                answer(method, k) if METHODS.load(method).depends_on_k and k < ks[-1] else longest
-            ).ranked.lists
+            pools = {options.model_copy(update={"k": each}).ranked_items for each in (k, ks[-1])}
+            differs = len(pools) > 1 and (options.diversity or METHODS.load(method).depends_on_k)
+            lists = (answer(method, k) if differs else longest).ranked.lists
             items = lists.items[:, :k]
             listed = np.arange(items.shape[1]) < lists.lengths[:, None]
             served[:, position, at, : items.shape[1]] = np.where(listed, items, -1)
@@ -78,4 +80,13 @@ def outcomes_of(
     counts["whose item was not eligible"] = int(
         np.sum((chosen < 0) | ~are_eligible(requests.filters, np.maximum(chosen, 0)[:, None])[:, 0])
     )
-    return Outcomes(numbers(rows["request_id"]), ranks, worst_off, shown, slices, feedback, counts)
+    return Outcomes(
+        numbers(rows["request_id"]),
+        ranks,
+        worst_off,
+        variety_of(catalogue, served),
+        shown,
+        slices,
+        feedback,
+        counts,
+    )

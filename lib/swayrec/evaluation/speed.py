@@ -36,7 +36,7 @@ def time_depths(
     lists: int,
 ) -> pa.Table:
     catalogue, profiles = recommender.catalogue, recommender.profiles
-    requests = recommender.encode(rows, recommender.prepare(options))
+    requests = recommender.receive(rows, recommender.prepare(options))[1]
     deepest = (
         learn_relevance_lists(catalogue, profiles, max(depths.values())) if len(profiles) else Ragged.empty()
     )

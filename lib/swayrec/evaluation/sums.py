@@ -14,7 +14,7 @@ from swayrec.data.profiles import summing_matrix
 from swayrec.evaluation.outcomes import Outcomes
 from swayrec.evaluation.slices import ALL, ANY, Slice
 
-METRICS = ("recall", "ndcg", "mrr", "worst_off")
+METRICS = ("recall", "ndcg", "mrr", "worst_off", "novelty", "diversity")
 # Sums over the groups, of: 1, n, n², y, y·n and y², where a group has n rows whose values add up to y.
 MOMENTS = GROUPS, ROWS, ROWS_SQUARED, TOTAL, TOTAL_BY_ROWS, TOTAL_SQUARED = range(6)
 
@@ -37,7 +37,8 @@ class Sums:
         ranks = np.concatenate([model.ranks for model in models], axis=1)
         worst_off = np.concatenate([model.worst_off for model in models], axis=1)
         hits, places = ranks > 0, np.maximum(ranks, 1)
-        values = np.stack([hits, hits / np.log2(places + 1), hits / places, worst_off], axis=-1)
+        variety = np.moveaxis(np.concatenate([model.variety for model in models], axis=1), -1, 0)
+        values = np.stack([hits, hits / np.log2(places + 1), hits / places, worst_off, *variety], axis=-1)
         counted = ~np.isnan(values)
         terms = np.stack([counted, np.where(counted, values, 0)], axis=1)
         groups, group = np.unique(first.group, return_inverse=True)

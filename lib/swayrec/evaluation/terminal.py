@@ -21,7 +21,15 @@ def as_text(findings: Findings) -> str:
 def _standings(findings: Findings, kind: str) -> str:
     ks, k = findings.comparison.ks, findings.comparison.deciding_k
     against = findings.against_leader(kind, k)
-    at_k = [f"{findings.confidence * 100:g}% at {k}", "NDCG", "MRR", "coverage", "worst-off"]
+    at_k = [
+        f"{findings.confidence * 100:g}% at {k}",
+        "NDCG",
+        "MRR",
+        "coverage",
+        "novelty",
+        "diversity",
+        "worst-off",
+    ]
     has_dislikes = any(by_k[k]["disliked"] is not None for by_k in findings.standings(kind).values())
     at_k += ["disliked"] * has_dislikes + ["vs first"]
     rows = [["method", *(f"Recall@{each}" for each in ks), *at_k]]
@@ -34,7 +42,10 @@ def _standings(findings: Findings, kind: str) -> str:
             f"{row['ndcg']:.3f}",
             f"{row['mrr']:.3f}",
             f"{row['coverage']:.1%}",
-            "" if row["worst_off"] is None else f"{row['worst_off']:.3f}",
+            *(
+                "" if row[name] is None else f"{row[name]:.3f}"
+                for name in ("novelty", "diversity", "worst_off")
+            ),
             *([f"{row['disliked']:.2%}"] if has_dislikes else []),
         ]
         if twin := next((listed[0] for listed in rows if listed[1:-1] == figures), None):

@@ -1,5 +1,6 @@
 """The items that can be recommended, ready to rank. A worker builds each part when it first needs it."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -8,14 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array, hstack
 
-from swayrec.arrays.arrow import Codes, combine_chunks, numbers, texts
+from swayrec.arrays.arrow import Codes, combine_chunks, texts
 from swayrec.arrays.kernels import Array
-from swayrec.arrays.sparse import Ragged, Sparse, first_equal_rows, row_shares, starts_of
+from swayrec.arrays.sparse import Ragged, Sparse, first_equal_rows, row_shares, starts_of, unit_rows
 from swayrec.data.items import attribute_columns, tie_order
-from swayrec.data.vocabulary import OWN, values_held
-from swayrec.errors import SettingsError
+from swayrec.data.vocabulary import OWN
+from swayrec.errors import SettingsError, located
+from swayrec.learning.guide import bounds
+from swayrec.learning.likeness import likeness_vectors
 from swayrec.learning.rating_model import RatingModel
 from swayrec.learning.shared_model import SharedModel
+from swayrec.parsing.user_columns import RawColumns, UserColumns
 from swayrec.ranking.block import Caps
 from swayrec.ranking.eligibility import NO_FILTERS, Filters
 from swayrec.ranking.methods.aggregates import MEAN
@@ -26,6 +30,7 @@ from swayrec.ranking.score_bounds import ScoreBounds
 from swayrec.ranking.scoring import Space
 from swayrec.ranking.threshold import Duplicates
 from swayrec.ranking.windows import EVER, Windows
+from swayrec.settings.inputs import Source
 
 _PRIOR_ITEMS = 2  # of average popularity, added to those with each attribute value
 
@@ -33,8 +38,8 @@ _PRIOR_ITEMS = 2  # of average popularity, added to those with each attribute va
 class Catalogue:
     """Items are numbered in the order that breaks ties.
 
-    `items` has a row for each item, with a column for each of `attributes`: the model's own first. Without it,
-    the catalogue is the one at fit. `availability` has item_id, start and end.
+    `items` has a row for each item, with the model's attributes first. Without it, the catalogue is the one at fit.
+    `availability` has item_id, start and end. `others` has the columns of either input that rules may name.
     """
 
     def __init__(
@@ -42,14 +47,14 @@ class Catalogue:
         shared: SharedModel,
         items: pa.Table | None = None,
         availability: pa.Table | None = None,
-        attributes: list[str] | None = None,
+        others: Mapping[str, RawColumns] | None = None,
     ) -> None:
         self.shared, self._items, self.availability = shared, items, availability
-        self.attributes = attributes or shared.settings.attributes
+        self.others = others or {}
         self._caps: dict[tuple[tuple[str, int], ...], Caps] = {(): NO_CAPS}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Catalogue, (self.shared, self._items, self.availability, self.attributes)
+        return Catalogue, (self.shared, self._items, self.availability, self.others)
 
     def __len__(self) -> int:
         return self._items.num_rows if self._items is not None else int(self.shared.items.described.sum())
@@ -185,14 +190,49 @@ class Catalogue:
         return Duplicates.of(self.ranker.vectors, self.shared.vectors[at_fit], at_fit)
 
     @cached_property
+    def likeness(self) -> Ranker:
+        """Two items are as alike as the product of these vectors, which are at most 1 long."""
+        vectors = likeness_vectors(self.shared, self.values, self.index_codes)
+        return Ranker(vectors, np.zeros(0, np.int32), self.popularity)
+
+    @cached_property
+    def unit_likeness(self) -> Space:
+        return self.likeness.space._replace(vectors=Sparse.of(unit_rows(self.likeness.vectors)))
+
+    @cached_property
+    def _windows(self) -> tuple[Array, Array, Array, Array]:
+        """The rows of `availability` that count, in the order of `Windows` by item; their items, opens and closes."""
+        assert self.availability is not None
+        items, (opens, closes) = self.codes.find(self.availability["item_id"]), bounds(self.availability)
+        rows = np.flatnonzero((items >= 0) & (closes > opens))
+        rows = rows[np.lexsort((opens[rows], items[rows]))]
+        return rows, items[rows], opens[rows], closes[rows]
+
+    @cached_property
     def unfiltered(self) -> Filters:
         """Availability, with no request's own filters yet."""
         if self.availability is None:
             return NO_FILTERS
-        items = self.codes.find(self.availability["item_id"])
-        opens, closes = numbers(self.availability["start"], -EVER), numbers(self.availability["end"], EVER)
-        kept = (items >= 0) & (closes > opens)
-        return NO_FILTERS._replace(windows=Windows.of(len(self), items[kept], opens[kept], closes[kept]))
+        return NO_FILTERS._replace(windows=Windows.of(len(self), *self._windows[1:]))
+
+    @cached_property
+    def item_columns(self) -> UserColumns:
+        if raw := self.others.get("items"):
+            return UserColumns(raw, self.codes.find(raw.cells["item_id"]), len(self))
+        items, attributes = self._ordered[0], self.shared.settings.attributes
+        cells = {name: items[f"attribute_{at}"] for at, name in enumerate(attributes)} | {"item_id": self.ids}
+        raw = RawColumns("Without inputs.items, the catalogue", [*cells], cells, Source())
+        return UserColumns(raw, np.arange(len(self)), len(self))
+
+    @cached_property
+    def window_columns(self) -> tuple[UserColumns, Array] | None:
+        """With each window's close."""
+        if self.availability is None or not (raw := self.others.get("availability")):
+            return None
+        rows, *_, closes = self._windows
+        owners = np.full(self.availability.num_rows, -1)
+        owners[rows] = np.arange(len(rows))
+        return UserColumns(raw, owners, len(rows)), closes
 
     @cached_property
     def changes(self) -> Array:
@@ -211,15 +251,8 @@ class Catalogue:
     def caps(self, max_per: dict[str, int]) -> Caps:
         key = tuple(max_per.items())
         if key not in self._caps:
-            if missing := [name for name in max_per if name not in self.attributes]:
-                raise SettingsError(
-                    f"recommend.max_per: the attribute {missing[0]!r} was not read from `items`. Name it in the "
-                    "settings, or in  model.local(max_per=...)"
-                )
-            held = [
-                values_held(self._ordered[0], f"attribute_{self.attributes.index(name)}")[1]
-                for name in max_per
-            ]
+            with located("recommend.max_per", SettingsError):
+                held = [self.item_columns.values(name).held for name in max_per]
             most = np.repeat([*max_per.values()], [matrix.shape[1] for matrix in held]).astype(np.int32)
             every = hstack(held, format="csr")
             self._caps[key] = Caps(*Ragged.of(every.indptr, every.indices), most)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swayrec.arrays.kernels import Array, inline_kernel, kernel
-from swayrec.arrays.sparse import first_at_least
+from swayrec.arrays.sparse import first_at_least, row_ids
 from swayrec.data.manifest import Manifest
 from swayrec.data.profiles import Total
 from swayrec.learning.shared_model import SharedModel
@@ -165,3 +165,13 @@ def policy_of(shared: SharedModel, manifest: Manifest, method: Method) -> Weight
     return WeightPolicy(
         *rules, *map(float, (smoothing, manifest.mean_influence, manifest.mean_sway, *powers))
     )
+
+
+def multiplied(weighed: MemberWeights, factors: Array) -> MemberWeights:
+    """With each member's weight times their factor. Where that leaves nobody a say, the factors alone count."""
+    request, weights = row_ids(weighed.starts), weighed.weights
+    is_changed = np.bincount(request, factors != 1)[request] > 0
+    for products in (factors, weighed.weights * factors):
+        totals = np.bincount(request, products)[request]
+        weights = np.divide(products, totals, out=weights.copy(), where=is_changed & (totals > 0))
+    return weighed._replace(weights=weights)

@@ -19,6 +19,7 @@ from swayrec.data.profiles import Profiles, distinct_pairs
 from swayrec.data.vocabulary import OWN, Vocabulary
 from swayrec.errors import SettingsError
 from swayrec.learning.features import BY_ITEM, BY_NOTHING, BY_TASTE, BY_VALUE, Features
+from swayrec.learning.fold_in import NewRows
 from swayrec.ranking.scales import NO_ITEM_SCALES, NO_SCALES, ItemScales
 from swayrec.settings.learning import Preferences
 from swayrec.settings.section import Section
@@ -53,6 +54,7 @@ class PreferenceModel(ABC):
     default_method = "ctx_infl"
     additive = False
     incremental = False  # `update` may add rows through `add_rows`, and comes close to a fit
+    takes_many_values = True  # of one attribute, for one item, without making that item a kind of its own
     composed = predicts_ratings = False  # composed: puts a profile together for any context, stored or not
 
     def __init__(
@@ -262,6 +264,14 @@ class PreferenceModel(ABC):
     def add_rows(self, training: "Training") -> str:
         """What `update` calls in place of `train`, on the new rows. Returns a sentence for its summary."""
         return ""
+
+    def fold_in(self, rows: NewRows) -> Array | None:
+        """[users, sums]: what the rows add, for a model that has no solo `taste`. None if it cannot tell."""
+        return None
+
+    def appeal_vectors(self, values: csr_array, codes: Array) -> csr_array:
+        """Items that appeal to the same people point the same way. By default, the features of unnamed taste."""
+        return self.vectors(values, codes)[:, self.describe_features().roles == BY_TASTE]
 
     def read_profiles(self, stored: pa.Table) -> Profiles:
         return Profiles.from_arrow(stored, self.sums_width, len(self.items))

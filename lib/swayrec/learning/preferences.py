@@ -11,9 +11,11 @@ from swayrec.data.latest import latest_matrix
 from swayrec.data.profiles import TOTALS, Profiles, Total, distinct_pairs, summing_matrix, verdict_matrix
 from swayrec.learning.records import NO_TIME, Kind, Records
 from swayrec.learning.shared_model import SharedModel
+from swayrec.ranking.windows import EVER
 
 
-def learn_preferences(shared: SharedModel, records: Records) -> Profiles:
+def learn_preferences(shared: SharedModel, records: Records, are_recent: bool = False) -> Profiles:
+    """Records that `are_recent` may be later than all that the model has seen."""
     model, items = shared.preferences, records.rows["item"]
     users, contexts, pair = distinct_pairs(records.user, records.rows["context"])
     totals, sums = np.zeros((len(users), len(TOTALS))), None
@@ -29,7 +31,9 @@ def learn_preferences(shared: SharedModel, records: Records) -> Profiles:
     levels, source = levels[source], source % len(users)
     profiles = Profiles.gather(records.user_ids, users[source], levels, totals, sums, source=source)
     if model.latest_until is not None:
-        profiles = _with_latest(profiles, records, len(shared.items), model.latest_until)
+        profiles = _with_latest(
+            profiles, records, len(shared.items), EVER if are_recent else model.latest_until
+        )
     return with_chosen(profiles, records, len(shared.items)) if records.kind == Kind.SOLO else profiles
 
 

@@ -49,7 +49,7 @@ def favourites(catalogue: Catalogue, vectors: csr_array, depth: int) -> Ragged:
             scan(ranker.space, ranker.index, groups, NO_FILTERS, rows - rows[:1], lists, positive_only=True)
         else:
             lists = ranker.rank(groups, NO_FILTERS, plan).lists
-        kept = (np.arange(lists.items.shape[1]) < lists.lengths[:, None]) & (lists.scores > 0)
+        kept = lists.is_used & (lists.scores > 0)
         lengths.append(kept.sum(axis=1))
         items.append(firsts[lists.items[kept]])
     return Ragged(starts_of(np.concatenate(lengths)), np.concatenate(items))

@@ -10,7 +10,7 @@ from swayrec.learning.preference_model import PreferenceModel
 
 
 class Tensor(PreferenceModel):
-    additive = True
+    additive, takes_many_values = True, False
 
     def learn_items(self, values: csr_array) -> None:
         every = vstack([self._combinations(), values], format="csr")

@@ -18,6 +18,7 @@ from swayrec.parsing.tables import is_plain
 
 POINT_ZERO = r"^(0|-?[1-9]\d*)\.0$"  # how pandas writes a whole number in a column that has gaps
 ROUNDED = r"^\d[.,]\d+[eE]\+\d\d$"  # a long id as a spreadsheet saves it, 1.23457E+18, stands for many
+NO_VALUE = ("NA", "N/A", "NULL", "null", "None", "\\N")
 # By a float's bits, the largest whole number that it holds with no neighbour rounding to it.
 EXACT_UP_TO = {32: 2**24 - 1, 64: 2**53 - 1}
 
@@ -41,7 +42,7 @@ def as_labels(cells: pa.Array) -> pa.Array:
             texts(_whole(cells)), pc.if_else(cells.is_null(nan_is_null=True), None, texts(cells))
         )
     if pa.types.is_binary(cells.type):
-        return _for_distinct(cells, _decoded, pa.string())
+        return for_distinct(cells, _decoded, pa.string())
     text = texts(cells)
     if pc.any(pc.ends_with(trimmed := pc.utf8_trim(text, " "), ".0")).as_py():
         text = pc.if_else(
@@ -60,7 +61,7 @@ def as_lists(cells: pa.Array, separator: str) -> pa.Array:
     lists = pc.split_pattern(pc.if_else(pc.equal(cells, ""), None, cells), separator)
     if pc.any(bracketed := pc.starts_with(cells, "[")).as_py():
         lists = pc.coalesce(
-            _for_distinct(pc.if_else(bracketed, cells, None), _written_list, lists.type), lists
+            for_distinct(pc.if_else(bracketed, cells, None), _written_list, lists.type), lists
         )
     starts, values = flatten(lists)
     return nest(starts, pc.utf8_trim(values, " "), lists.is_null())
@@ -92,7 +93,7 @@ def _whole(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(whole, cells), whole, None)
 
 
-def _for_distinct(cells: pa.Array, read: Callable[[Any], Any], kind: pa.DataType) -> pa.Array:
+def for_distinct(cells: pa.Array, read: Callable[[Any], Any], kind: pa.DataType) -> pa.Array:
     encoded = cells.dictionary_encode()
     return pa.array([*map(read, encoded.dictionary.to_pylist())], kind).take(encoded.indices)
 

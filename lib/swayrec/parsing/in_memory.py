@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from swayrec.arrays.arrow import Codes, Column, combine_chunks, texts
 from swayrec.errors import InputError, located, suggest
-from swayrec.parsing import requests
+from swayrec.parsing import nested, requests
 from swayrec.parsing.cells import as_ids, look_up
 from swayrec.parsing.column_names import Columns, dimensions_in, mapping_for, matches
 from swayrec.parsing.tables import as_table, plain
@@ -26,6 +26,9 @@ def parse_table(given: Any, parser: requests.RequestParser, groups: pa.Table | N
         names, mapping = table.column_names, mapping_for(table.column_names, parser.source.columns)
         columns = Columns(names, mapping, requests.REQUEST_COLUMNS, dimensions_in(names, parser.context))
         positions = requests.request_columns(columns, parser.context, groups is not None)
+        positions |= {
+            f"column_{at}": require_for_rule(columns, name) for at, name in enumerate(parser.columns)
+        }
         cells = {name: table[at] for name, at in positions.items()}
         if groups is not None and "group_id" in cells:
             row = look_up(as_ids(combine_chunks(cells["group_id"])), Codes(texts(groups["group_id"])))
@@ -38,28 +41,49 @@ def parse_table(given: Any, parser: requests.RequestParser, groups: pa.Table | N
         return parsed
 
 
+def require_for_rule(columns: Columns, name: str) -> int:
+    if (position := columns.find(name)) is None:
+        raise columns.missing(name, why=", which a rule reads")
+    return position
+
+
 def parse_one(
     arguments: Mapping[str, Any], context: Mapping[str, Any], parser: requests.RequestParser
 ) -> pa.Table:
-    """From the `arguments` of one call, by the names of the columns, and a value for some dimensions."""
+    """From the `arguments` of one call, by the names of the columns, and a value for some dimensions and
+    columns that rules read.
+    """
     with located("requests"):
         given = {"request_id": 0} | {name: value for name, value in arguments.items() if value is not None}
-        names = [*parser.context.dimensions]
+        ours = _our_names(parser)
         for name, value in context.items():
-            if not (found := matches(name, names)):
-                hint = suggest(name, names) if names else "The model has none."
+            if not (found := matches(name, [*ours.values()])):
+                hint = suggest(name, ours.values()) if ours else "The model has none, and no rule reads it."
                 raise InputError(f"there is no dimension {name!r}. {hint}")
-            given[f"context_{found[0]}"] = value
-        cells = {name: _cell(name, value) for name, value in given.items()}
+            given[[*ours][found[0]]] = value
+        for at, name in enumerate(parser.columns):
+            if f"column_{at}" not in given and any(
+                rule.match == name and not rule.when for rule in parser.rules
+            ):
+                raise InputError(f"a rule matches on `{name}`. Give it, as  context={{{name!r}: ...}}")
+        if isinstance(members := given.get("members"), Mapping):
+            given |= {"members": [*members], "member_weights": [*members.values()]}
+        cells = {name: _CELLS.get(name, _cell)(name, value) for name, value in given.items()}
         return _parse({"members": pa.nulls(1)} | cells, parser)
 
 
-def parse_user_ids(given: Any) -> pa.Array:
+def _our_names(parser: requests.RequestParser) -> dict[str, str]:
+    """The user's name for each of the parser's numbered columns."""
+    names = {f"context_{at}": name for at, name in enumerate(parser.context.dimensions)}
+    return names | {f"column_{at}": name for at, name in enumerate(parser.columns)}
+
+
+def parse_ids(given: Any) -> pa.Array:
     """As text, from one id or several. Text is one id, whatever it holds."""
     values = [given] if isinstance(given, str | bytes) or not isinstance(given, Iterable) else given
     ids = as_ids(values := _cell("users", values).flatten())
     if ids.null_count:
-        raise InputError(f"{values.filter(ids.is_null())[0].as_py()!r} is not a user's id.")
+        raise InputError(f"{values.filter(ids.is_null())[0].as_py()!r} is not an id.")
     return texts(ids)
 
 
@@ -81,12 +105,32 @@ def _cell(name: str, value: Any) -> pa.Array:
         return pa.array([[None if pd.isna(each) is True else str(each) for each in value]])
 
 
+def _recent_cell(name: str, value: Any) -> pa.Array:
+    try:
+        return pa.array([nested.recent_rows(value)], nested.TEXT_ROWS)
+    except TypeError:
+        raise InputError(
+            f"{name}: give each user's items, as {{'guest': ['Heat', 'Up']}} or {{'guest': {{'Heat': 5}}}}, "
+            "or rows of user_id, item_id, weight and time."
+        ) from None
+
+
+def _shown_cell(name: str, value: Any) -> pa.Array:
+    lists = [*value] if pd.api.types.is_list_like(value) else [value]
+    lists = lists if all(map(pd.api.types.is_list_like, lists)) else [lists]
+    ids = [texts(as_ids(_cell(name, each).flatten())).to_pylist() for each in lists]
+    return pa.array([ids], pa.list_(pa.list_(pa.string())))
+
+
+_CELLS = {"recent": _recent_cell, "shown": _shown_cell}
+
+
 def _parse(cells: Mapping[str, Column], parser: requests.RequestParser) -> pa.Table:
     parsed, problems = parser.parse(cells)
     if problems:
         each = requests.first_problems(problems, len(parsed))
         row = pc.index(each.is_valid(), True).as_py()
-        names = {f"context_{at}": name for at, name in enumerate(parser.context.dimensions)}
+        names = _our_names(parser)
         example = {names.get(name, name): column[row].as_py() for name, column in cells.items()}
         remedy = requests.remedies().get(each[row].as_py(), "")
         raise InputError(f"{each[row]}, in {str(example)[:300]}\n{remedy}".rstrip())

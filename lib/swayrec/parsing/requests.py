@@ -1,6 +1,6 @@
 """The one reader of requests. The driver calls it on a table, and Spark's executors on each batch of rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,17 +11,25 @@ from swayrec import limits
 from swayrec.arrays.arrow import Column, combine_chunks, flatten, nest, numbers
 from swayrec.arrays.kernels import Array
 from swayrec.arrays.sparse import starts_of
-from swayrec.errors import InputError
+from swayrec.data.feedback import Scale
+from swayrec.errors import InputError, located
+from swayrec.parsing import nested
 from swayrec.parsing.cells import ROUNDED, as_ids, as_labels, as_lists
-from swayrec.parsing.column_names import Columns
+from swayrec.parsing.column_names import Columns, matches
+from swayrec.parsing.nested import Problems
 from swayrec.parsing.tables import is_plain
 from swayrec.parsing.times import TIME_REMEDIES, as_times, micros
+from swayrec.parsing.user_columns import as_label_lists, as_numbers
 from swayrec.settings import Settings
 from swayrec.settings.context import Context
 from swayrec.settings.inputs import Source
 from swayrec.settings.recommend import Recommend
+from swayrec.settings.rules import Range, Rule
 
-REQUEST_COLUMNS = ("request_id", "members", "group_id", "user_id", "time", "until", "candidates", "exclude")
+_PLAIN = ("members", "group_id", "time", "until", "candidates", "exclude")
+NESTED = ("member_weights", "recent", "shown", "rules")
+REQUEST_COLUMNS = ("request_id", "user_id", *_PLAIN, *NESTED)
+ID_COLUMNS = ("request_id", "group_id", "members")
 GROUP_MEMBERS = "group_members"  # what `groups` lists for the row's group_id; the caller looks it up
 NO_GROUPS = "it names groups by group_id, so inputs.groups must list their members."
 REPEATED = "request_id {!r} occurs more than once. Each must be unique."
@@ -29,13 +37,15 @@ UNTIMED = (
     "request {!r} has no time. With `availability`, a request needs one. Give it one, or set recommend.time."
 )
 
-Problems = dict[str, Array]  # for each, which rows have it
-
 
 def request_columns(columns: Columns, context: Context, has_groups: bool) -> dict[str, int]:
     """The position of each column that the parser takes, by the name under which it takes it."""
     found = {"request_id": columns.require("request_id")}
-    names = {name: name for name in ("members", "group_id", "time", "until", "candidates", "exclude")}
+    names = {
+        name: name
+        for name in (*_PLAIN, *NESTED)
+        if not matches(name, [*context.dimensions]) or name in _PLAIN
+    }
     if not columns.has("members") and not (has_groups and columns.has("group_id")):
         if not columns.has("user_id"):
             raise InputError(NO_GROUPS) if columns.has("group_id") else columns.missing("members", "group_id")
@@ -49,24 +59,45 @@ def remedies() -> dict[str, str]:
     times = {
         problem.format(name): fix for problem, fix in TIME_REMEDIES.items() for name in ("time", "until")
     }
-    return times | dict(map(limits.too_long, ("members", "candidates", "exclude")))
+    return times | dict(map(limits.too_long, ("members", "candidates", "exclude", "recent")))
+
+
+def rule_columns(rules: Iterable[Rule], context: Context) -> list[str]:
+    """The requests' other columns that rules read. The parser takes them as `column_0` and so on."""
+    named = dict.fromkeys(name for rule in rules for name in rule.request_columns)
+    return [name for name in named if not matches(name, [*context.dimensions, *ID_COLUMNS])]
 
 
 @dataclass(frozen=True)
 class RequestParser:
-    """`source` says how cells are written. `default_time` is for the requests that have none."""
+    """`source` says how cells are written. `default_time` is for the requests that have none.
+
+    `scale` is that of the ratings in `recent`. `shown` is read only if the options `remember` lists.
+    """
 
     context: Context
     source: Source
     default_time: int | None
+    rules: tuple[Rule, ...] = ()
+    scale: Scale | None = None
+    remember: bool = False
 
     @staticmethod
-    def of(settings: Settings, options: Recommend, source: Source | None = None) -> "RequestParser":
+    def of(
+        settings: Settings, options: Recommend, scale: Scale | None, source: Source | None = None
+    ) -> "RequestParser":
         time = None if options.time is None else micros(options.time, settings.context.timezone)
-        return RequestParser(settings.context, source or settings.inputs.requests or Source(), time)
+        source = source or settings.inputs.requests or Source()
+        return RequestParser(
+            settings.context, source, time, (*options.rules,), scale, options.lists_remembered > 0
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        return rule_columns(self.rules, self.context)
 
     def parse(self, cells: Mapping[str, Column]) -> tuple[pa.Table, Problems]:
-        """From the cells of `request_columns`, and any GROUP_MEMBERS.
+        """From the cells of `request_columns`, and any GROUP_MEMBERS and `rule_columns`.
 
         The table has ids as integers or text, times as epoch microseconds, and lists with no null in them.
         """
@@ -77,10 +108,16 @@ class RequestParser:
         for name in ("members", "candidates", "exclude"):
             if name in cells:
                 read[name] = self._id_lists(name, cells[name], problems)
-        read["members"] = _members(
-            read.get("members"), cells.get(GROUP_MEMBERS), read.get("group_id"), problems
-        )
-        read |= self._times(cells, problems)
+        listed = read.get("members")
+        read["members"] = _members(listed, cells.get(GROUP_MEMBERS), read.get("group_id"), problems)
+        if "member_weights" in cells:
+            are_listed = (
+                np.zeros(len(read["members"]), bool) if listed is None else np.diff(flatten(listed)[0]) > 0
+            )
+            read["member_weights"] = nested.as_member_weights(
+                cells["member_weights"], read["members"], are_listed, self.source, problems
+            )
+        read |= self._times(cells, problems) | self._steering(cells, problems)
         for at, (name, dimension) in enumerate(self.context.dimensions.items()):
             if (column := cells.get(f"context_{at}")) is not None:
                 read[f"context_{at}"] = (
@@ -90,8 +127,36 @@ class RequestParser:
                 )
         return pa.table(read), {problem: rows for problem, rows in problems.items() if rows.any()}
 
+    def _steering(self, cells: Mapping[str, pa.Array], problems: Problems) -> dict[str, pa.Array]:
+        read = {}
+        if "recent" in cells:
+            with located("`recent`"):
+                read["recent"] = nested.as_recent(
+                    cells["recent"], self.source, self.context.timezone, self.scale, problems
+                )
+        if "shown" in cells and self.remember:
+            read["shown"] = nested.as_shown(cells["shown"], self.source, problems)
+        if "rules" in cells:
+            read["rules"] = nested.as_rule_texts(cells["rules"])
+        for at, name in enumerate(self.columns):
+            if (column := cells.get(f"column_{at}")) is not None:
+                read[f"column_{at}"] = lists = as_label_lists(column, self.source)
+                if any(isinstance(rule.when.get(name), Range) for rule in self.rules):
+                    starts, labels = flatten(lists)
+                    if self.source.decimal == ",":
+                        labels = pc.replace_substring(labels, ",", ".")
+                    problems[f"{name} is not a number"] = nested.any_of(
+                        starts, as_numbers(labels, Source())[1]
+                    )
+                    read[f"column_{at}"] = nest(starts, labels)
+        return read
+
     def _checked(self, name: str, cells: pa.Array) -> pa.Array:
         kind, may_be_list = cells.type, name in ("members", GROUP_MEMBERS, "candidates", "exclude")
+        if name.startswith("column_"):
+            name, may_be_list = self.columns[int(name.removeprefix("column_"))], True
+        elif name in NESTED and pa.types.is_nested(kind):
+            return cells
         if name.startswith("context_"):
             name, dimension = [*self.context.dimensions.items()][int(name.removeprefix("context_"))]
             may_be_list = dimension.per_item
@@ -107,8 +172,8 @@ class RequestParser:
         lists = as_lists(cells, self.source.list_separator)
         starts, values = flatten(lists)
         if (ids := as_ids(values)).null_count:
-            problems[f"one of {name} is not an exact whole number"] = (
-                np.diff(starts_of(_is_lost(values, ids))[starts]) > 0
+            problems[f"one of {name} is not an exact whole number"] = nested.any_of(
+                starts, _is_lost(values, ids)
             )
             starts, ids = starts_of(numbers(ids.is_valid()))[starts], ids.drop_null()
         problems[limits.too_long(name)[0]] = np.diff(starts) > (

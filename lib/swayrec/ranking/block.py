@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from swayrec.arrays.kernels import Array, inline_kernel
+from swayrec.arrays.sparse import Ragged, starts_of
 
 
 class Block(NamedTuple):
@@ -33,6 +36,15 @@ class Lists(NamedTuple):
     items: Array  # int32 [requests, k]
     scores: Array  # float64 [requests, k]
     lengths: Array  # int32 [requests]
+
+    @property
+    def is_used(self) -> Array:
+        """bool [requests, k]"""
+        return np.arange(self.items.shape[1]) < self.lengths[:, None]
+
+    @property
+    def listed(self) -> Ragged:
+        return Ragged(starts_of(self.lengths), self.items[self.is_used])
 
 
 @inline_kernel

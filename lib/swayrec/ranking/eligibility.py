@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from swayrec.arrays.bits import list_bits
 from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.arrays.sparse import Ragged, holds
+from swayrec.ranking.rules import NO_RULES, Rules, has_allowed_window, is_allowed
 from swayrec.ranking.windows import Windows, is_available, list_available, most_available
 
 
@@ -20,6 +22,18 @@ class Filters(NamedTuple):
     choosers: Ragged  # [requests], the members' rows in chosen
     chosen: Ragged  # [any], in the codes of chosen_code
     chosen_code: Array  # int32 [items]
+    rules: Rules = NO_RULES
+
+    def take(self, requests: Array) -> "Filters":
+        """Those of `requests`, which may repeat."""
+        arrays = {name: getattr(self, name) for name in ("periods", "has_candidates")}
+        sets = {name: getattr(self, name) for name in ("candidates", "excluded", "choosers")}
+        kinds = self.rules.kind_of
+        return self._replace(
+            **{name: each[requests] for name, each in arrays.items() if len(each)},
+            **{name: each.take(requests) for name, each in sets.items() if len(each.starts) > 1},
+            rules=self.rules._replace(kind_of=kinds[requests]) if len(kinds) else self.rules,
+        )
 
 
 _NONE = Ragged.empty()
@@ -50,9 +64,12 @@ def _passes(filters: Filters, request: int, item: int) -> bool:
         for at in range(filters.choosers.starts[request], filters.choosers.starts[request + 1]):
             if holds(filters.chosen, filters.choosers.values[at], filters.chosen_code[item]):
                 return False
-    return not filters.windows.restricted or is_available(
-        filters.windows, item, filters.periods[request, 0], filters.periods[request, 1]
-    )
+    if not filters.windows.restricted:
+        return True
+    time, until = filters.periods[request, 0], filters.periods[request, 1]
+    if len(filters.rules.window_closes):
+        return has_allowed_window(filters.rules, filters.windows, request, item, time, until)
+    return is_available(filters.windows, item, time, until)
 
 
 @inline_kernel
@@ -62,7 +79,15 @@ def _picks_items(filters: Filters) -> bool:
 
 @inline_kernel
 def is_eligible(filters: Filters, request: int, item: int) -> bool:
+    if not is_allowed(filters.rules, request, item):
+        return False
     return not (_picks_items(filters) or filters.windows.restricted) or _passes(filters, request, item)
+
+
+@inline_kernel
+def _allows_few(rules: Rules, request: int, items: int) -> bool:
+    """Then to score them all is quicker than a scan."""
+    return len(rules.kind_of) > 0 and rules.counts[rules.kind_of[request]] <= items // 256 + 256
 
 
 @kernel
@@ -72,6 +97,8 @@ def most_eligible(filters: Filters, requests: int, items: int) -> Array:
     for request in range(requests):
         if names_candidates(filters, request):
             most[request] = filters.candidates.starts[request + 1] - filters.candidates.starts[request]
+        elif _allows_few(filters.rules, request, items):
+            most[request] = filters.rules.counts[filters.rules.kind_of[request]]
         elif filters.windows.restricted:
             time, until = filters.periods[request, 0], filters.periods[request, 1]
             most[request] = min(items, most_available(filters.windows, time, until))
@@ -83,16 +110,20 @@ def list_eligible(filters: Filters, requests: Array, most: Array, items: int, li
     """The first `limit` eligible items of each of `requests`, ascending. `most` is from most_eligible."""
     starts = np.zeros(len(requests) + 1, np.int64)
     eligible = np.empty(np.minimum(most[requests], limit).sum(), np.int32)
-    seen, found = np.zeros(items, np.bool_), np.empty(items, np.int32)
+    seen, found, rules = np.zeros(items, np.bool_), np.empty(items, np.int32), filters.rules
     for position, request in enumerate(requests):
         listed, checked, count = True, False, most[request]
+        few_windows = count <= items // 8 + 256 and filters.windows.restricted
         if names_candidates(filters, request):
             found[:count] = filters.candidates.values[filters.candidates.starts[request] :][:count]
-        elif count <= items // 8 + 256 and filters.windows.restricted:
+        elif few_windows and not _allows_few(rules, request, items):
             time, until = filters.periods[request, 0], filters.periods[request, 1]
             count = list_available(filters.windows, time, until, seen, found)
             _sort_distinct(found[:count], eligible[starts[position] :])
-            checked = not _picks_items(filters)
+            checked = not (_picks_items(filters) or len(rules.kind_of))
+        elif len(rules.kind_of):
+            count = list_bits(rules.allowed, rules.kind_of[request], found)
+            checked = not (_picks_items(filters) or filters.windows.restricted)
         else:
             listed, count = False, items
         end = starts[position]

@@ -17,7 +17,15 @@ from scipy.sparse import csr_array
 
 from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.arrays.sparse import row_ids
-from swayrec.ranking.shortlists import DistinctVectors, Shortlists, keep_best, offer, select
+from swayrec.ranking.shortlists import (
+    DistinctVectors,
+    Gate,
+    Shortlists,
+    keep_best,
+    offer,
+    select,
+    unboosted_bound,
+)
 from swayrec.ranking.simd import LANES, TILE, aligned_zeros, at_least, sum_tile
 
 LEADING = 52
@@ -72,7 +80,13 @@ def _set_bits(words: Array, positions: Array) -> None:
 
 @kernel
 def shortlist_one(
-    distinct: DistinctVectors, prefilter: Prefilter, profile: Array, found: Shortlists, lane: int, wanted: int
+    distinct: DistinctVectors,
+    prefilter: Prefilter,
+    profile: Array,
+    found: Shortlists,
+    gate: Gate,
+    lane: int,
+    wanted: int,
 ) -> None:
     """Fill one lane of `found` for `profile` [slots], which has no negative entry."""
     slots = len(profile)
@@ -92,7 +106,7 @@ def shortlist_one(
     # The vectors with the highest bounds go first, so that the others meet a bar that is nearly final.
     for share in _BARS:
         for tile in range(tiles):
-            bar = max(share * highest, found.bounds[lane])
+            bar = max(share * highest, unboosted_bound(found, gate, lane))
             if ceilings[tile] > bar and not is_summed[tile]:
                 largest, is_summed[tile] = sum_tile(prefilter.bits, rows, steps, tile, sums, leading), True
                 scale, length = prefilter.extremes[words + tile, 0], prefilter.extremes[words + tile, 1]
@@ -105,10 +119,10 @@ def shortlist_one(
                 unscored[word] ^= bits
                 while bits:
                     vector = word * LANES + int(np.int64(trailing_zeros(bits)))
-                    _score(distinct, profile, vector, found, lane, wanted)
+                    _score(distinct, profile, vector, found, gate, lane, wanted)
                     bits &= bits - np.uint64(1)
         keep_best(found, lane, wanted)
-        if found.bounds[lane] >= share * highest:
+        if unboosted_bound(found, gate, lane) >= share * highest:
             break
 
 
@@ -150,11 +164,17 @@ def _may_pass(
 
 @inline_kernel
 def _score(
-    distinct: DistinctVectors, profile: Array, vector: int, found: Shortlists, lane: int, wanted: int
+    distinct: DistinctVectors,
+    profile: Array,
+    vector: int,
+    found: Shortlists,
+    gate: Gate,
+    lane: int,
+    wanted: int,
 ) -> None:
     if vector < len(distinct.starts) - 1:
         total = np.float32(0)
         for at in range(np.uint64(distinct.starts[vector]), np.uint64(distinct.starts[vector + 1])):
             total += profile[distinct.slots[at]] * distinct.values[at]
-        if total > found.bounds[lane]:
-            offer(found, lane, vector, float(total), wanted)
+        if total > unboosted_bound(found, gate, lane):
+            offer(found, gate, lane, vector, np.float64(total), wanted)

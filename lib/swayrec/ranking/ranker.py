@@ -17,6 +17,7 @@ from swayrec.ranking.eligibility import Filters, list_eligible, most_eligible
 from swayrec.ranking.methods.aggregates import MEAN
 from swayrec.ranking.methods.method import Method
 from swayrec.ranking.methods.monotone import Average
+from swayrec.ranking.rules import boost_block
 from swayrec.ranking.scales import NO_ITEM_SCALES, NO_SCALES, ItemScales, Scales
 from swayrec.ranking.scan import scan, scan_cost
 from swayrec.ranking.scan_index import ScanIndex
@@ -157,7 +158,7 @@ class Ranker:
         capped = len(plan.caps.starts) > 0
         lists = empty_lists(count, min(self.items, 4 * k + 32)) if capped else ranked.lists
         left = requests
-        kind = plan.method.monotone
+        kind = None if len(filters.rules.boosts.values) else plan.method.monotone  # lists know of no boosts
         if stored and kind is not None and len(left) and (budget := self.threshold_budget(plan, count)):
             duplicates, relevance = stored()
             left = threshold_algorithm(
@@ -191,7 +192,9 @@ class Ranker:
         for run in runs(requests, cells, min(max(BLOCK_CELLS, 32 * int(most.max())), 6 * BLOCK_CELLS)):
             eligible = list_eligible(filters, run, most, self.items, self.items)
             block = score_block(self.space, groups, run, eligible, mixed, shifts, scales, ascending=True)
-            _copy(plan.method.rank(block, plan.k, plan.caps), run, ranked.lists)
+            if len(filters.rules.boosts.values):
+                boost_block(block, run, filters.rules)
+            copy_lists(plan.method.rank(block, plan.k, plan.caps), run, ranked.lists)
             ranked.routes[run], ranked.processed[run] = Route.SCAN, np.diff(eligible.starts)
 
 
@@ -202,12 +205,13 @@ def runs(requests: Array, cells: Array, most: int = BLOCK_CELLS) -> list[Array]:
 
 def _apply_caps(longer: Lists, caps: Caps, requests: Array, lists: Lists) -> Array:
     """Cap lists made longer than asked. Returns the requests for which they were long enough."""
-    _copy(Lists(*(part[requests] for part in longer)), requests, lists, caps)
+    copy_lists(Lists(*(part[requests] for part in longer)), requests, lists, caps)
     full = lists.lengths[requests] == lists.items.shape[1]
     return requests[full | (longer.lengths[requests] < longer.items.shape[1])]
 
 
-def _copy(source: Lists, requests: Array, target: Lists, caps: Caps = NO_CAPS) -> None:
+def copy_lists(source: Lists, requests: Array, target: Lists, caps: Caps = NO_CAPS) -> None:
+    """Each list of `source` goes to one of `requests`, as far as there is room under the caps."""
     _copy_admitted(Lists(*map(np.ascontiguousarray, source)), requests, target, caps)
 
 

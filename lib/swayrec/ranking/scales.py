@@ -24,6 +24,12 @@ class Scales(NamedTuple):
     penalised: Ragged  # [requests], ascending; or empty
     penalty: float  # at most 1
 
+    def take(self, requests: Array) -> "Scales":
+        if not len(self.rows):
+            return self
+        penalised = self.penalised.take(requests) if len(self.penalised.values) else self.penalised
+        return self._replace(rows=self.rows[requests], penalised=penalised)
+
 
 NO_ITEM_SCALES = ItemScales(np.zeros((0, 0), np.float32), np.zeros(0))
 NO_SCALES = Scales(NO_ITEM_SCALES, np.zeros((0, 0), np.int32), Ragged.empty(), 1.0)

@@ -10,13 +10,14 @@ import numpy as np
 from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.ranking.block import Lists
 from swayrec.ranking.eligibility import Filters, is_eligible
-from swayrec.ranking.lanes import sweep, sweep_in_fixed_point
+from swayrec.ranking.lanes import sweep, sweep_in_fixed_point, vector_standings
 from swayrec.ranking.order import ROUNDING_ERROR, beats, drain, insert, push, round_score, to_heap, wanted
 from swayrec.ranking.prefilter import Prefilter, shortlist_one
+from swayrec.ranking.rules import Rules, boost_of, boosted, is_allowed, steepest_boost
 from swayrec.ranking.scales import NO_SCALES, Scales, scale_of
 from swayrec.ranking.scan_index import Layout, ScanIndex
 from swayrec.ranking.scoring import Groups, Space, mix, score, unmix
-from swayrec.ranking.shortlists import Shortlists, roughly_sorted
+from swayrec.ranking.shortlists import Gate, Shortlists, roughly_sorted
 from swayrec.ranking.simd import LANES, aligned_zeros
 
 _FEW_REQUESTS, LONGEST_PREFILTERED = 16, 256
@@ -76,17 +77,27 @@ def scan(
         else:
             work, unproven = _workspace(search, k, length), []
             may_be_fixed = is_first and index.has_shortcuts and 2 * length < len(layout.first_item)
+            standings = _standings(layout, filters.rules, requests)
             for first in range(0, len(requests), LANES):
                 batch = requests[first : first + LANES]
                 lanes = _begin(layout, groups, batch, LANES, length, work.dense)
+                gate = Gate(filters.rules, batch, layout.first_item, layout.next_item)
+                swept = lanes.table, lanes.found, length, gate, standings
                 if may_be_fixed and not lanes.errors.any():
                     fixed = index.fixed_values, layout.largest_norm, index.largest_value
-                    sweep_in_fixed_point(layout.distinct, fixed, lanes.table, lanes.found, length)
+                    sweep_in_fixed_point(layout.distinct, fixed, *swept)
                 else:
-                    sweep(layout.distinct, layout.distinct.values, lanes.table, lanes.found, length)
+                    sweep(layout.distinct, layout.distinct.values, *swept)
                 unproven.append(_finish(search, batch, lanes, work, lists))
             requests = np.concatenate(unproven)
         length, is_first = 4 * length, False
+
+
+def _standings(layout: Layout, rules: Rules, requests: Array) -> Array:
+    if not len(rules.kind_of):
+        return np.zeros(0, np.uint8)
+    of_items = rules.standings(requests, len(layout.vector_of))
+    return vector_standings(of_items, layout.vector_of, len(layout.first_item))
 
 
 def shortlist_length(k: int, filters: Filters) -> int:
@@ -111,15 +122,22 @@ def scan_each(search: Search, prefilter: Prefilter, requests: Array, length: int
         one_lane = len(one)  # not a literal, for which numba would compile the callees again
         lane = _begin(layout, groups, one, one_lane, length, work.dense)
         if lane.errors[0] == 0:
-            shortlist_one(layout.distinct, prefilter, lane.table, lane.found, one_lane - 1, length)
+            gate = Gate(search.filters.rules, one, layout.first_item, layout.next_item)
+            shortlist_one(layout.distinct, prefilter, lane.table, lane.found, gate, one_lane - 1, length)
             unproven[at] = len(_finish(search, one, lane, work, lists)) > 0
     return requests[unproven]
+
+
+@inline_kernel
+def _has_factors(search: Search) -> bool:
+    """Then items with one vector may differ in score."""
+    return len(search.scales.items.peaks) + len(search.filters.rules.boosts.values) > 0
 
 
 @kernel
 def _workspace(search: Search, k: int, length: int) -> _Workspace:
     space, layout = search.space, search.layout
-    rare = len(layout.next_item) if len(layout.holders.values) + len(search.scales.items.peaks) else 0
+    rare = len(layout.next_item) if len(layout.holders.values) or _has_factors(search) else 0
     return _Workspace(
         np.zeros(space.width),
         np.zeros(rare),
@@ -166,16 +184,17 @@ def _finish(search: Search, requests: Array, lanes: _Round, work: _Workspace, li
     for lane, request in enumerate(requests):
         mix(groups, request, work.dense)
         visits = _visit_holders(layout, groups, request, work)
-        if is_scaled:  # items with one vector may differ in scale
+        if _has_factors(search):
             size, is_heap, visits = 0, True, _visit_shortlist(layout, lanes.found, lane, work, visits)
         else:
             size, is_heap = _rank_shortlist(search, request, work, lanes.found, lane)
-        ceiling = (lanes.found.bounds[lane] + lanes.errors[lane]) * lanes.units[lane]
+        bound, error = lanes.found.bounds[lane] * lanes.units[lane], lanes.errors[lane] * lanes.units[lane]
+        ceiling = bound + error * steepest_boost(filters.rules, request)
         rest_is_zero = ceiling == 0 and lanes.errors[lane] == 0
         if visits or (rest_is_zero and not positive_only):
             is_heap = is_heap or to_heap(best, size)
             shortlisted = lanes.found.vectors[lane, : lanes.found.counts[lane] if visits else 0]
-            size = _rank_visited(search, request, work, visits, size, shortlisted, ceiling)
+            size = _rank_visited(search, request, work, visits, size, shortlisted, (bound, error))
         if rest_is_zero and not positive_only:
             size = _fill_with_zeros(space, filters, request, work, size)
         if is_heap:
@@ -263,18 +282,23 @@ def _rank_visited(
     visits: int,
     size: int,
     shortlisted: Array,
-    ceiling: float,
+    left_out: tuple[float, float],
 ) -> int:
-    """The common features give at most `ceiling`, outside the `shortlisted` vectors."""
-    space, layout, _, filters, _, scales = search
+    """`left_out` has the bound on the common features outside the `shortlisted` vectors, and its error."""
+    (space, layout, _, filters, _, scales), (bound, error) = search, left_out
     heap, distinct, margin = work.best, layout.distinct, layout.rounding + ROUNDING_ERROR
     for vector in shortlisted:
         work.is_shortlisted[vector] = True
     _put_likeliest_first(work, visits)
     for item in work.visited[:visits]:
-        scale = scale_of(scales, request, item)
+        if not is_allowed(filters.rules, request, item):
+            continue
+        scale, boost = scale_of(scales, request, item), boost_of(filters.rules, request, item)
         if size == len(heap):
-            bar = heap[0, 0] * scales.items.peaks[item] / scale if len(scales.items.peaks) else heap[0, 0]
+            bar, ceiling = heap[0, 0], bound + error
+            if boost != 1:
+                bar, ceiling = boosted(bar, 1 / boost), boosted(bound, 1 / boost) + error
+            bar = bar * scales.items.peaks[item] / scale if len(scales.items.peaks) else bar
             most = work.rare_sums[item] + ceiling + (abs(work.rare_sums[item]) + abs(ceiling)) * margin
             if most < bar and not work.is_shortlisted[layout.vector_of[item]]:
                 continue
@@ -286,7 +310,7 @@ def _rank_visited(
                 estimate, terms = estimate + term, terms + abs(term)
             if estimate + terms * margin < bar:
                 continue
-        value = round_score(score(space, work.dense, item) * scale)
+        value = round_score(boosted(score(space, work.dense, item) * scale, boost))
         if wanted(heap, size, value, 0.0, item) and is_eligible(filters, request, item):
             size = push(heap, size, value, 0.0, item)
     for vector in shortlisted:
@@ -312,7 +336,9 @@ def _fill_with_zeros(space: Space, filters: Filters, request: int, work: _Worksp
     for item in range(len(space.vectors.starts) - 1):
         if not wanted(work.best, size, 0.0, 0.0, item):
             break
-        visited = len(work.is_visited) and work.is_visited[item]
-        if not visited and score(space, work.dense, item) == 0 and is_eligible(filters, request, item):
+        is_left = not (len(work.is_visited) and work.is_visited[item]) and is_allowed(
+            filters.rules, request, item
+        )
+        if is_left and score(space, work.dense, item) == 0 and is_eligible(filters, request, item):
             size = push(work.best, size, 0.0, 0.0, item)
     return size

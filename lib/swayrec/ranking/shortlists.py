@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swayrec.arrays.kernels import Array, inline_kernel
+from swayrec.ranking.rules import Rules, boost_of, boosted, highest_boost, is_allowed
 
 
 class DistinctVectors(NamedTuple):
@@ -15,8 +16,20 @@ class DistinctVectors(NamedTuple):
     values: Array  # float32
 
 
+class Gate(NamedTuple):
+    """What the rules make of the vectors, for the request in each lane."""
+
+    rules: Rules
+    requests: Array  # int64 [lanes in use]
+    first_item: Array  # int32 [vectors]
+    next_item: Array  # int32 [items]
+
+
 class Shortlists(NamedTuple):
-    """Every vector that is not among `vectors[lane, :counts[lane]]` scored at most `bounds[lane]`."""
+    """Every vector that is not among `vectors[lane, :counts[lane]]` scored at most `bounds[lane]`.
+
+    Under rules that is with its best boost, and says nothing of a vector with no allowed item.
+    """
 
     vectors: Array  # int32 [lanes, 2 × wanted + 16]
     scores: Array  # float32, likewise
@@ -25,7 +38,29 @@ class Shortlists(NamedTuple):
 
 
 @inline_kernel
-def offer(found: Shortlists, lane: int, vector: int, value: float, wanted: int) -> None:
+def _best_boost(gate: Gate, request: int, vector: int) -> float:
+    """Among the vector's allowed items; 0 if it has none."""
+    best, highest, item = 0.0, highest_boost(gate.rules, request), gate.first_item[vector]
+    while item >= 0:
+        if is_allowed(gate.rules, request, item):
+            best = max(best, boost_of(gate.rules, request, item))
+        item = gate.next_item[item] if best < highest else -1
+    return best
+
+
+@inline_kernel
+def unboosted_bound(found: Shortlists, gate: Gate, lane: int) -> float:
+    """A vector that scores no more than this cannot pass the lane's bound, whatever its boost."""
+    return boosted(found.bounds[lane], 1 / highest_boost(gate.rules, gate.requests[lane]))
+
+
+@inline_kernel
+def offer(found: Shortlists, gate: Gate, lane: int, vector: int, value: float, wanted: int) -> None:
+    if len(gate.rules.kind_of):
+        boost = _best_boost(gate, gate.requests[lane], vector)
+        value = boosted(value, boost)
+        if boost == 0 or value <= found.bounds[lane]:
+            return
     count = found.counts[lane]
     found.scores[lane, count], found.vectors[lane, count] = value, vector
     found.counts[lane] = count + 1

@@ -1,5 +1,6 @@
 """A model in the driver's memory."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from typing import Any, SupportsInt
@@ -9,16 +10,23 @@ import pyarrow as pa
 
 from swayrec import limits
 from swayrec.data.manifest import Version
-from swayrec.parsing.in_memory import parse_one, parse_table
+from swayrec.errors import InputError, SettingsError
+from swayrec.parsing.cells import look_up
+from swayrec.parsing.in_memory import parse_ids, parse_one, parse_table
 from swayrec.parsing.requests import RequestParser
+from swayrec.progress import log
 from swayrec.ranking.eligibility import NO_FILTERS
 from swayrec.serving.one_request import OneRequest
+from swayrec.serving.recent import OF_NO_MEMBER, OF_UNKNOWN_ITEM
 from swayrec.serving.recommender import Recommender, Strategy
 from swayrec.serving.requests import Requests, excluding_chosen
 from swayrec.serving.rows import constant_columns, list_columns, output_rows
+from swayrec.serving.similar import similar_items
+from swayrec.serving.variety.history import History
 from swayrec.settings import Settings
 from swayrec.settings.inputs import Source
 from swayrec.settings.loading import override
+from swayrec.settings.rules import rules_among
 
 Id = str | SupportsInt
 Ids = Id | Iterable[Id]
@@ -32,15 +40,20 @@ class LocalModel:
     """A model in this process's memory, from `Model.local`. Its calls start no Spark job."""
 
     def __init__(
-        self, recommender: Recommender, settings: Settings, version: Version, groups: pa.Table | None
+        self,
+        recommender: Recommender,
+        settings: Settings,
+        version: Version,
+        groups: pa.Table | None,
+        history: History | None = None,
     ) -> None:
         self._recommender, self._settings = recommender, settings
-        self._version, self._groups = version, groups
+        self._version, self._groups, self._history = version, groups, history
         self._strategies: dict[str, tuple[Strategy, OneRequest | None]] = {}
 
     def recommend(
         self,
-        members: Ids,
+        members: Ids | Mapping[Any, float],
         k: int | None = None,
         *,
         context: Mapping[str, Any] | None = None,
@@ -48,19 +61,27 @@ class LocalModel:
         until: Moment | None = None,
         candidates: Ids | None = None,
         exclude: Ids | None = None,
+        recent: Any = None,
+        shown: Iterable[Ids] | None = None,
         **options: Any,
     ) -> pa.Table:
         """One group's list. Ids, lists and times may be written in any way that a request's cells may.
 
         Args:
-            members: The group's user ids, or one id. Those that the model does not know are left out.
+            members: The group's user ids, or one id. Those that the model does not know are left out. A dict
+                gives each a weight, which multiplies their influence.
             k: The length of the list. By default, `recommend.k`.
-            context: A value for some of the dimensions, by name. It wins over what `time` says.
+            context: A value for some of the dimensions, and for the columns that rules read, by name. It wins
+                over what `time` says.
             time: When the group is choosing. Without a zone, it is in `context.timezone`.
             until: With `availability`, items that become available before this time count too.
             candidates: The only items that may be listed.
             exclude: Items that may not be listed.
-            **options: Any of the `recommend` settings, such as `method="lm"` or `explain=True`.
+            recent: What members have chosen that the model has not seen, as `{"guest": ["Heat", "Up"]}`, with
+                ratings as `{"guest": {"Heat": 5}}`, or as rows of user_id, item_id, weight and time.
+            shown: For `rotation` and `take_turns`: the group's last lists, the latest first. By default, those
+                in the output table.
+            **options: Any of the `recommend` settings, such as `method="lm"` or `rules=[...]`.
 
         Returns:
             A row for each item, best first: rank, item_id, score and basis; under `camf`, predicted_rating;
@@ -71,7 +92,7 @@ class LocalModel:
             SettingsError: An option is unknown or wrong.
         """
         recommender, (strategy, quick) = self._recommender, self._prepare(k, options, alone=True)
-        is_plain = time is until is candidates is exclude is None and not context
+        is_plain = time is until is candidates is exclude is recent is shown is None and not context
         if not is_plain or (request := self._without_parsing(members, strategy)) is None:
             users = recommender.profiles.users
             items = users if candidates is exclude is None else recommender.catalogue.codes  # slow to make
@@ -85,10 +106,11 @@ class LocalModel:
                 name: [ids] if isinstance(ids, str) and ids in known.of else ids
                 for name, (ids, known) in lists.items()
             }
-            parser = RequestParser.of(self._settings, strategy.options, _AS_PYTHON)
-            table = parse_one(arguments | {"time": time, "until": until}, context or {}, parser)
-            request = recommender.encode(table, strategy)
-        if quick and (listed := quick.recommend(request)):
+            others = {"time": time, "until": until, "recent": recent, "shown": shown}
+            table = parse_one({**arguments, **others}, context or {}, self._parser(strategy, _AS_PYTHON))
+            recommender, request = recommender.receive(self._with_history(table, strategy, None), strategy)
+            _warn_of_unused(request.counts)
+        if quick and recommender is self._recommender and (listed := quick.recommend(request)):
             return listed
         columns = list_columns(recommender, recommender.answer(request, strategy))[1]
         return pa.Table.from_arrays([*columns.values()], [*columns])
@@ -101,7 +123,7 @@ class LocalModel:
         Args:
             requests: The columns of the `requests` input, as a pandas DataFrame, an Arrow table or a dict.
             k: The length of a list. By default, `recommend.k`.
-            batch: The value of the column `batch`.
+            batch: The value of the column `batch`. If the output table has it, only earlier ones are its history.
             **options: Any of the `recommend` settings.
 
         Returns:
@@ -112,12 +134,58 @@ class LocalModel:
             SettingsError: An option is unknown or wrong.
         """
         strategy, constants = self._prepare(k, options)[0], constant_columns(batch, self._version)
-        table = parse_table(requests, RequestParser.of(self._settings, strategy.options), self._groups)
-        step = max(64, min(_CHUNK_REQUESTS, _CHUNK_ROWS // strategy.options.k))
-        chunks = (table.slice(start, step) for start in range(0, max(1, table.num_rows), step))
-        return pa.concat_tables(
-            output_rows(self._recommender, chunk, strategy, constants)[0] for chunk in chunks
+        table = self._with_history(
+            parse_table(requests, self._parser(strategy), self._groups), strategy, batch
         )
+        if "rules" in table.column_names:
+            _warn(strategy.rules.review(rules_among(table["rules"].unique().to_pylist())))
+        step = max(64, min(_CHUNK_REQUESTS, _CHUNK_ROWS // strategy.options.ranked_items))
+        chunks = (table.slice(start, step) for start in range(0, max(1, table.num_rows), step))
+        rows, counts = [], Counter[str]()
+        for piece in (piece for chunk in chunks for piece in strategy.rules.pieces(chunk)):
+            found, answer = output_rows(self._recommender, piece, strategy, constants)
+            rows.append(found)
+            counts.update(answer.requests.counts)
+        _warn_of_unused(counts)
+        return pa.concat_tables(rows)
+
+    def similar(self, item_id: Id, k: int | None = None, *, rules: Any = None) -> pa.Table:
+        """The items most like one item: by who chooses them, and by their attributes.
+
+        Args:
+            item_id: An item of the catalogue.
+            k: The most items to list. By default, `recommend.k`.
+            rules: Rules to add to the settings'. Those with `only` or `never` and no `when` apply.
+
+        Returns:
+            A row for each item, the likest first: rank, item_id, and a score over 0 and up to 1.
+
+        Raises:
+            InputError: There is no such item.
+            SettingsError: A rule is wrong.
+        """
+        catalogue, strategy = self._recommender.catalogue, self._prepare(k, {"rules": rules})[0]
+        found = look_up(parse_ids(item_id), catalogue.codes)
+        if len(found) != 1 or found[0] < 0:
+            raise InputError(f"{item_id!r} is not the id of an item in the catalogue.")
+        return similar_items(catalogue, found, strategy.options.k, strategy.rules.for_anyone).drop_columns(
+            "source_id"
+        )
+
+    def _parser(self, strategy: Strategy, source: Source | None = None) -> RequestParser:
+        scale = self._recommender.catalogue.shared.preferences.scale
+        return RequestParser.of(self._settings, strategy.options, scale, source)
+
+    def _with_history(self, table: pa.Table, strategy: Strategy, batch: str | None) -> pa.Table:
+        if not (wanted := strategy.options.lists_remembered):
+            return table
+        loaded = self._settings.recommend.lists_remembered if self._history else 0
+        if wanted > loaded and "shown" not in table.column_names:
+            raise SettingsError(
+                "`rotation` and `take_turns` need the group's last lists. Pass them as `shown`, which may be [], or "
+                "set `output` and name the options in  model.local(...)  to load them from there."
+            )
+        return self._history.added_to(table, batch) if self._history else table
 
     def _prepare(
         self, k: int | None, options: dict[str, Any], alone: bool = False
@@ -126,6 +194,7 @@ class LocalModel:
             if len(self._strategies) > 256:
                 self._strategies.clear()
             strategy = self._recommender.prepare(override(self._settings.recommend, options, k))
+            _warn(strategy.rules.review(strategy.options.rules))
             found = self._strategies[key] = (
                 strategy,
                 OneRequest.of(self._recommender, strategy) if alone else None,
@@ -138,10 +207,24 @@ class LocalModel:
         options = strategy.options
         if type(members) is not list or options.time or options.explain or catalogue.availability is not None:
             return None
+        if options.lists_remembered or not strategy.rules.is_constant:
+            return None
         ids = [*dict.fromkeys(map(str, members))]
         users = [*map(profiles.users.of.get, ids)]
         if None in users or not 0 < len(users) <= limits.GROUP_SIZE:
             return None
         starts, found = np.array([0, len(users)]), np.array(users, np.int32)
-        request = Requests(starts, ids, found, _NO_CONTEXT, _NO_CONTEXT, NO_FILTERS)
+        filters = NO_FILTERS._replace(rules=strategy.rules.for_anyone) if options.rules else NO_FILTERS
+        request = Requests(starts, ids, found, _NO_CONTEXT, _NO_CONTEXT, filters)
         return excluding_chosen(request, strategy.exclusion, catalogue, profiles)
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        log.warning(message)
+
+
+def _warn_of_unused(counts: Mapping[str, int]) -> None:
+    _warn(
+        f"Left out {counts[name]:,} {name}." for name in (OF_NO_MEMBER, OF_UNKNOWN_ITEM) if counts.get(name)
+    )

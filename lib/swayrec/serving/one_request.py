@@ -38,7 +38,10 @@ class OneRequest:
     def of(recommender: Recommender, strategy: Strategy) -> "OneRequest | None":
         """None unless the general path would send such requests through the prefilter."""
         catalogue, ranker, plan = recommender.catalogue, recommender.catalogue.ranker, strategy.plan
-        if strategy.options.explain or strategy.policy.composed or catalogue.availability is not None:
+        options = strategy.options
+        if options.explain or options.diversity or options.lists_remembered:
+            return None
+        if strategy.policy.composed or catalogue.availability is not None:
             return None
         is_plain_mean = ranker.mixes(plan.method) and not len(plan.caps.starts) and not plan.method.vetoes
         if not is_plain_mean or not ranker.index.prefilter:
@@ -50,10 +53,8 @@ class OneRequest:
     def recommend(self, request: Requests) -> pa.Table | None:
         """None if it takes more than the prefilter. Candidates are quicker scored one by one."""
         filters, contexts = request.filters, (request.contexts, request.complete)
-        if (
-            len(filters.has_candidates)
-            or (length := shortlist_length(self._k, filters)) > LONGEST_PREFILTERED
-        ):
+        length = shortlist_length(self._k, filters)
+        if len(filters.has_candidates) or request.member_weights is not None or length > LONGEST_PREFILTERED:
             return None
         items, scores, basis = self._rank(request.users, contexts, filters, length, self._fixed)
         if len(items) < self._k:

@@ -1,6 +1,8 @@
 """Lists for a batch of requests, from a catalogue and the members' profiles. The driver and executors share it."""
 
+import sys
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -15,16 +17,37 @@ from swayrec.data.habits import Exclusion, exclusion_of
 from swayrec.data.manifest import Manifest
 from swayrec.data.profiles import Profiles
 from swayrec.learning.catalogue import Catalogue
-from swayrec.learning.member_weights import BASES, MemberWeights, WeightPolicy, policy_of, weigh_members
+from swayrec.learning.member_weights import (
+    BASES,
+    MemberWeights,
+    WeightPolicy,
+    multiplied,
+    policy_of,
+    weigh_members,
+)
 from swayrec.learning.rating_model import RatingModel
 from swayrec.plugins import METHODS
-from swayrec.ranking.eligibility import NO_FILTERS
+from swayrec.ranking.block import Lists
+from swayrec.ranking.eligibility import NO_FILTERS, Filters
 from swayrec.ranking.ranker import NO_CAPS, SMALL_CATALOGUE, Plan, Ranked, Route
 from swayrec.ranking.scales import NO_SCALES, Scales
 from swayrec.ranking.scoring import Groups
 from swayrec.ranking.threshold import Duplicates, Relevance
-from swayrec.serving.requests import Requests, chosen_together, encode, excluding_disliked
-from swayrec.settings.recommend import Recommend
+from swayrec.serving.recent import with_recent
+from swayrec.serving.requests import (
+    Requests,
+    also_excluding,
+    chosen_together,
+    encode,
+    excluding_chosen,
+    excluding_disliked,
+    lately_shown,
+)
+from swayrec.serving.rule_book import RuleBook
+from swayrec.serving.variety.diversity import diversified
+from swayrec.serving.variety.rotation import topped_up
+from swayrec.serving.variety.turns import turn_factors
+from swayrec.settings.recommend import TURN_LISTS, Recommend
 
 _TRIAL_GROUPS = 16
 
@@ -37,6 +60,7 @@ class Strategy(NamedTuple):
     policy: WeightPolicy
     exclusion: Exclusion
     uses_lists: bool
+    rules: RuleBook
 
 
 class Answer(NamedTuple):
@@ -60,13 +84,23 @@ class Recommender:
     catalogue: Catalogue
     profiles: Profiles
     manifest: Manifest
+    stored_rows: int = sys.maxsize  # those after them have new rows in them, and so no relevance lists
 
     @cached_property
     def stored_vectors(self) -> Sparse:
         return Sparse.of(self.catalogue.shared.preferences.profiles_from(self.profiles.sums))
 
-    def encode(self, table: pa.Table, strategy: Strategy) -> Requests:
-        return encode(table, self.catalogue, self.profiles, strategy.exclusion)
+    def receive(self, table: pa.Table, strategy: Strategy) -> tuple["Recommender", Requests]:
+        """Parsed requests in codes, and the recommender that answers them: another, if they bring `recent` rows."""
+        catalogue, exclusion = self.catalogue, strategy.exclusion
+        recommender, requests = self, encode(table, catalogue, self.profiles, strategy.rules)
+        if "recent" in table.column_names:
+            profiles, stored_rows, requests = with_recent(
+                catalogue, self.profiles, self.manifest, requests, table["recent"], exclusion
+            )
+            if profiles is not self.profiles:
+                recommender = Recommender(catalogue, profiles, self.manifest, stored_rows)
+        return recommender, excluding_chosen(requests, exclusion, catalogue, recommender.profiles)
 
     def prepare(self, options: Recommend) -> Strategy:
         catalogue, manifest = self.catalogue, self.manifest
@@ -78,6 +112,7 @@ class Recommender:
             policy_of(catalogue.shared, manifest, method),
             exclusion_of(options.exclude_chosen, manifest.habits),
             uses_lists(catalogue, manifest, options),
+            RuleBook(catalogue, options.rules),
         )
         in_memory = len(self.profiles.lists.values) > 0 and len(catalogue) >= SMALL_CATALOGUE
         may_walk = options.search == "auto" and method.monotone is not None and method.context != "none"
@@ -115,10 +150,45 @@ class Recommender:
             return self.catalogue.duplicates, self._relevance(weighed, groups, vectors)
 
         shifts, scales = self.shifts(requests, weighed), self.scales(requests, weighed)
-        ranked = self.catalogue.ranker.rank(
-            groups, requests.filters, plan, stored if strategy.uses_lists else None, shifts, scales
-        )
-        return Answer(strategy, requests, weighed, groups, scales, ranked)
+        weighed = self._reweighed(requests, strategy.options, weighed, groups, scales)
+        groups = groups._replace(weights=weighed.weights)
+
+        def rank(filters: Filters, plan: Plan) -> Ranked:
+            lists = stored if strategy.uses_lists else None
+            return self.catalogue.ranker.rank(groups, filters, plan, lists, shifts, scales)
+
+        return Answer(strategy, requests, weighed, groups, scales, self._varied(requests, strategy, rank))
+
+    def _reweighed(
+        self, requests: Requests, options: Recommend, weighed: MemberWeights, groups: Groups, scales: Scales
+    ) -> MemberWeights:
+        if requests.member_weights is not None:
+            weighed = multiplied(weighed, requests.member_weights[weighed.positions])
+        if options.take_turns:
+            shown = lately_shown(requests, TURN_LISTS, self.catalogue)
+            factors = turn_factors(self.catalogue, groups, requests.filters, scales, shown, options.k)
+            weighed = multiplied(weighed, factors)
+        return weighed
+
+    def _varied(
+        self, requests: Requests, strategy: Strategy, rank: Callable[[Filters, Plan], Ranked]
+    ) -> Ranked:
+        catalogue, options, plan, filters = self.catalogue, strategy.options, strategy.plan, requests.filters
+        if not options.rotation and not options.diversity:
+            return rank(filters, plan)
+        held_back = lately_shown(requests, options.rotation, catalogue)
+        if len(held_back.values):
+            filters = also_excluding(requests, row_ids(held_back.starts), held_back.values, catalogue)
+        ranked = rank(filters, replace(plan, k=options.ranked_items))
+        lists = ranked.lists
+        if options.diversity:
+            lists = diversified(lists, catalogue.unit_likeness, options.diversity, plan.k)
+
+        def rank_again(filters: Filters, k: int) -> Lists:
+            return rank(filters, replace(plan, k=k, caps=NO_CAPS)).lists
+
+        lists = topped_up(lists, held_back, requests.filters, rank_again, plan.k, plan.caps, len(catalogue))
+        return ranked._replace(lists=lists)
 
     def compose(self, weighed: MemberWeights, contexts: Array) -> tuple[csr_array, Array]:
         """The members' profiles, with each request in one of `contexts`, and each member's row."""
@@ -150,6 +220,7 @@ class Recommender:
             slack = abs(change) @ (highest - lowest)
             rise = change.maximum(0) @ highest + change.minimum(0) @ lowest
         is_whole = profiles.lists.starts[rows + 1] - profiles.lists.starts[rows] < self.manifest.depth
+        is_whole &= rows < self.stored_rows
         return Relevance(profiles.lists, rows, slack, np.where(is_whole, rise, np.inf))
 
     @property
@@ -194,5 +265,6 @@ def tally(answer: Answer) -> Counter[str]:
         "requests by threshold algorithm": by_route[Route.TA],
         "requests by scan": by_route[Route.SCAN],
         "items processed": ranked.processed.sum(),
+        **requests.counts,
     }
     return Counter({name: int(count) for name, count in counts.items()})

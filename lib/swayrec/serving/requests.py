@@ -18,6 +18,7 @@ from swayrec.parsing.cells import look_up
 from swayrec.parsing.requests import UNTIMED
 from swayrec.ranking.eligibility import Filters
 from swayrec.ranking.windows import EVER
+from swayrec.serving.rule_book import RuleBook
 
 
 class Requests(NamedTuple):
@@ -28,11 +29,14 @@ class Requests(NamedTuple):
     complete: Array  # int64 [requests]: the context if it is complete, else the universal one
     filters: Filters
     item_conditions: Array | None = None  # int64 [any, 3]: request, item, condition
+    member_weights: Array | None = None  # [members]
+    shown: pa.ChunkedArray | None = None  # [requests]: their last lists
+    counts: dict[str, int] = {}  # for a job's summary  # noqa: RUF012
 
 
-def encode(table: pa.Table, catalogue: Catalogue, profiles: Profiles, exclusion: Exclusion) -> Requests:
-    """`table` is from `RequestParser`."""
-    starts, members = distinct_members(table["members"])
+def encode(table: pa.Table, catalogue: Catalogue, profiles: Profiles, rules: RuleBook) -> Requests:
+    """`table` is from `RequestParser`. What the members have chosen is not yet excluded."""
+    starts, members, places = distinct_members(table["members"])
     contexts = catalogue.shared.contexts.encode(table)
     filters, users = catalogue.unfiltered, look_up(members, profiles.users)
     if catalogue.availability is not None:
@@ -53,10 +57,20 @@ def encode(table: pa.Table, catalogue: Catalogue, profiles: Profiles, exclusion:
         conditions = _item_conditions(table, catalogue)
     if "exclude" in table.column_names:
         filters = filters._replace(excluded=_item_sets(table["exclude"], catalogue))
-    requests = Requests(
-        starts, members, users, contexts, catalogue.shared.contexts.complete(contexts), filters, conditions
+    ruled, counts = rules.for_requests(table)
+    has = table.column_names
+    return Requests(
+        starts,
+        members,
+        users,
+        contexts,
+        catalogue.shared.contexts.complete(contexts),
+        filters._replace(rules=ruled),
+        conditions,
+        numbers(flatten(table["member_weights"])[1])[places] if "member_weights" in has else None,
+        table["shown"] if "shown" in has else None,
+        counts,
     )
-    return excluding_chosen(requests, exclusion, catalogue, profiles)
 
 
 def excluding_chosen(
@@ -94,17 +108,34 @@ def _group_rows(requests: Requests, profiles: Profiles) -> Array:
 
 def excluding_disliked(requests: Requests, catalogue: Catalogue, profiles: Profiles) -> Filters:
     """With what any member has rated low added to each request's `exclude`."""
-    is_known, excluded = requests.users >= 0, requests.filters.excluded
+    is_known = requests.users >= 0
     disliked = profiles.disliked_sets.take(profiles.user_starts[requests.users[is_known]])
-    request = np.append(
-        row_ids(requests.starts)[is_known][row_ids(disliked.starts)], row_ids(excluded.starts)
-    )
-    items = np.append(catalogue.item_of_code[disliked.values], excluded.values)
+    request = row_ids(requests.starts)[is_known][row_ids(disliked.starts)]
+    return also_excluding(requests, request, catalogue.item_of_code[disliked.values], catalogue)
+
+
+def also_excluding(requests: Requests, request: Array, items: Array, catalogue: Catalogue) -> Filters:
+    """With each of `items` added to the `exclude` of the request beside it."""
+    excluded = requests.filters.excluded
+    request, items = np.append(request, row_ids(excluded.starts)), np.append(items, excluded.values)
     return requests.filters._replace(excluded=_sets(request, items, len(requests.contexts), catalogue))
 
 
-def distinct_members(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
-    """Each request's members, without those that it names again."""
+def lately_shown(requests: Requests, lists: int, catalogue: Catalogue) -> Ragged:
+    """The items of each request's last so many `lists`, ascending, and as often as they were shown."""
+    if requests.shown is None or not lists:
+        return Ragged.empty(len(requests.contexts))
+    starts, each_list = flatten(requests.shown)
+    request = row_ids(starts)
+    is_kept = np.arange(len(request)) - starts[request] < lists
+    item_starts, ids = flatten(each_list.filter(is_kept))
+    request, items = request[is_kept][row_ids(item_starts)], look_up(ids, catalogue.codes)
+    request, items = np.divmod(np.sort((request * len(catalogue) + items)[items >= 0]), len(catalogue))
+    return Ragged.of(np.searchsorted(request, np.arange(len(starts))), items)
+
+
+def distinct_members(column: pa.ChunkedArray) -> tuple[Array, pa.Array, Array]:
+    """Each request's members, without those that it names again; and their places among all that it names."""
     starts, members = flatten(column)
     member = (
         distinct(pc.utf8_trim_whitespace(members))[1]
@@ -112,11 +143,9 @@ def distinct_members(column: pa.ChunkedArray) -> tuple[Array, pa.Array]:
         else distinct_integers(numbers(members))[1]
     )
     firsts = np.sort(np.unique(row_ids(starts) * len(member) + member, return_index=True)[1])
-    return (
-        (starts, members)
-        if len(firsts) == len(members)
-        else (np.searchsorted(firsts, starts), members.take(firsts))
-    )
+    if len(firsts) == len(members):
+        return starts, members, firsts
+    return np.searchsorted(firsts, starts), members.take(firsts), firsts
 
 
 def _item_sets(column: pa.ChunkedArray, catalogue: Catalogue) -> Ragged:

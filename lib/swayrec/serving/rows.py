@@ -16,11 +16,13 @@ from swayrec.ranking.block import Lists
 from swayrec.serving.explanations.columns import EXPLANATION_COLUMNS, explain, explanation_types
 from swayrec.serving.explanations.contributions import member_contributions
 from swayrec.serving.recommender import Answer, Recommender, Strategy
+from swayrec.serving.variety.history import BATCH_NUMBER, GROUP_KEY, group_keys
 from swayrec.settings.recommend import Recommend
 
 TIME = pa.timestamp("us", "UTC")
 PREDICTED = "predicted_rating"
 _BASES = pa.array(BASES)
+_OPTIONAL = [*EXPLANATION_COLUMNS, GROUP_KEY, BATCH_NUMBER]  # another batch of the table may have them
 
 
 @kernel
@@ -61,7 +63,8 @@ def output_rows(
     recommender: Recommender, table: pa.Table, strategy: Strategy, constants: Mapping[str, pa.Scalar]
 ) -> tuple[pa.Table, Answer]:
     """Answer the parsed requests in `table`."""
-    answer = recommender.answer(recommender.encode(table, strategy), strategy)
+    recommender, requests = recommender.receive(table, strategy)
+    answer = recommender.answer(requests, strategy)
     request, listed = list_columns(recommender, answer)
     explanations = {name: listed.pop(name) for name in EXPLANATION_COLUMNS if name in listed}
     columns = {"request_id": table["request_id"].take(at := pa.array(request)), **listed}
@@ -70,9 +73,10 @@ def output_rows(
         columns["group_id"] = table["group_id"].take(at)
     if "time" in table.column_names:
         columns["time"] = table["time"].cast(TIME).take(at)
+    if strategy.options.lists_remembered:
+        columns[GROUP_KEY] = group_keys(table).take(at)
     echoed = recommender.catalogue.shared.contexts.echo(table, answer.requests.contexts)
-    # Clear of the explanations' names even where there are none, since another batch of the table may have them.
-    names = dimension_columns(map(column_name, echoed), [*columns, *EXPLANATION_COLUMNS])
+    names = dimension_columns(map(column_name, echoed), [*columns, *_OPTIONAL])
     columns |= {name: values.take(at) for name, values in zip(names, echoed.values(), strict=True)}
     return pa.table(columns | explanations), answer
 
@@ -86,9 +90,8 @@ def output_schema(catalogue: Catalogue, requests: pa.Schema, options: Recommend)
     )
     types |= {"basis": pa.string(), "batch": pa.string(), "model_version": pa.int64()}
     types |= {name: TIME if name == "time" else given[name] for name in ("group_id", "time") if name in given}
+    types |= {GROUP_KEY: pa.string()} if options.lists_remembered else {}
     echoed = catalogue.shared.contexts.echo(requests.empty_table(), np.zeros(0, np.int64))
-    types |= dict.fromkeys(
-        dimension_columns(map(column_name, echoed), [*types, *EXPLANATION_COLUMNS]), pa.string()
-    )
+    types |= dict.fromkeys(dimension_columns(map(column_name, echoed), [*types, *_OPTIONAL]), pa.string())
     explained = explanation_types(given["members"].value_type, catalogue.id_type) if options.explain else {}
     return pa.schema(types | explained)

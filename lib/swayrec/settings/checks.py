@@ -6,7 +6,8 @@ from swayrec.errors import InputError, SettingsError
 from swayrec.settings import Settings
 
 NO_REQUESTS = "inputs.requests is missing. Give it, or set recommend.day to ask for every group in `groups`."
-_LOGS = ("choices", "group_choices", "log", "scores")
+FACTORS = ("user_factors", "item_factors")
+_LOGS = ("choices", "group_choices", "log", "scores", *FACTORS)
 _READS = {
     "fit": (*_LOGS, "groups", "items", "availability"),
     "recommend": ("requests", "groups", "items", "availability"),
@@ -25,7 +26,10 @@ def check_for(job: str, settings: Settings, frames: Collection[str] = ()) -> Non
         problems.append("model: say where the model is kept, as  model: {path: ...}  or  {schema: ...}")
     if job in ("fit", "evaluate"):
         model, taste = settings.preferences.model, settings.preferences.model_class.learns_from
-        if not given & {*taste}:
+        if settings.takes_scores and given & {*FACTORS}:
+            problems += [f"inputs.{name} is missing: factors need both." for name in {*FACTORS} - given]
+            problems += ["inputs: give `scores` or factors, not both."] * ("scores" in given)
+        elif not given & {*taste}:
             problems.append(f"inputs.{taste[0]} is missing: `{model}` preferences are learned from it.")
         if settings.attributes and "items" not in given:
             problems.append("inputs.items is missing: preferences.attributes names its columns.")

@@ -126,6 +126,10 @@ class InputSettings(Section):
     """When each item can be had."""
     scores: Source | None = None
     """Another recommender's scores, for the model `given`."""
+    user_factors: Source | None = None
+    """In place of `scores`: each user's factors, as Spark ML's ALS writes them."""
+    item_factors: Source | None = None
+    """Each item's factors, to go with `user_factors`."""
     requests: Source | None = None
     """The groups to recommend for."""
     users: Source | None = None

@@ -51,12 +51,17 @@ def load_settings(config: Config, overrides: Iterable[str] = ()) -> Settings:
 
 
 def override(settings: Recommend, options: Mapping[str, Any], k: int | None = None) -> Recommend:
-    """With a call's own `options` and `k`."""
+    """With a call's own `options` and `k`. Its rules are added, so that no call can lift one of the settings'."""
     given = {
         name: value.item() if isinstance(value, np.generic) else value
         for name, value in {"k": settings.k if k is None else k, **options}.items()
     }
-    return validate(Recommend, dict(settings) | given, "recommend") if options or k is not None else settings
+    if not options and k is None:
+        return settings
+    chosen = validate(Recommend, dict(settings) | {"rules": []} | given, "recommend")
+    if not settings.rules:
+        return chosen
+    return validate(Recommend, dict(chosen) | {"rules": [*settings.rules, *chosen.rules]}, "recommend")
 
 
 def _parse(text: Any, where: str) -> Any:

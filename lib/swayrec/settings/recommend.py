@@ -10,9 +10,11 @@ from pydantic import AfterValidator, Field, PositiveInt, ValidatorFunctionWrapHa
 from swayrec import limits
 from swayrec.errors import suggest
 from swayrec.plugins import METHODS
-from swayrec.settings.section import Section
+from swayrec.settings.rules import RuleList
+from swayrec.settings.section import Section, Share
 
 MethodName = Annotated[str, AfterValidator(METHODS.validate), Field(examples=[*METHODS.built_in])]
+TURN_LISTS = 5  # that `take_turns` looks back on
 TEMPLATE_FIELD = r"\{([^{}]*)\}"
 TEMPLATE_FIELDS = ("item", "member", "attribute", "value", "dimension", "condition", "source")
 
@@ -64,6 +66,14 @@ class Recommend(Section, extra="allow"):
     """
     max_per: dict[str, PositiveInt] = {}
     """The most items in a list with one value of an attribute, such as `{artist: 2}`."""
+    rules: RuleList = []
+    """What may be listed, and what is boosted. All that apply, apply. Those of a call are added to these."""
+    diversity: Share = 0
+    """How much score to trade for unlike items within a list."""
+    rotation: int = Field(default=0, ge=0, le=limits.ROTATION)
+    """Hold back what a group was shown in so many of its last lists."""
+    take_turns: bool = False
+    """Give more weight to the members whom the group's last lists served worst."""
     time: datetime | Literal["now"] | None = None
     """The time of requests that have none."""
     day: date | Literal["today", "tomorrow"] | None = None
@@ -72,6 +82,16 @@ class Recommend(Section, extra="allow"):
     """Add the columns that say why each item was recommended."""
     explanations: Explanations = Explanations()
     """What explanations say."""
+
+    @property
+    def lists_remembered(self) -> int:
+        """How many of a group's last lists matter."""
+        return max(self.rotation, TURN_LISTS * self.take_turns)
+
+    @property
+    def ranked_items(self) -> int:
+        """How many of the best items a list is drawn from."""
+        return max(100, min(5 * self.k, self.k + 500)) if self.diversity else self.k
 
     @field_validator("exclude_chosen", mode="wrap")
     @classmethod

@@ -1,7 +1,7 @@
 """A published model version, as the Python API hands it out."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,34 +10,44 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from swayrec.arrays.arrow import from_bytes
+from swayrec.data.anchors import anchors_in
 from swayrec.data.items import attribute_columns
 from swayrec.data.manifest import Version, understanding
 from swayrec.data.profiles import shards_of
-from swayrec.errors import SettingsError, StoreError
+from swayrec.errors import InputError, SettingsError, StoreError
 from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.shared_model import SharedModel
 from swayrec.parsing.cells import spellings
-from swayrec.parsing.in_memory import parse_user_ids
+from swayrec.parsing.in_memory import parse_ids
 from swayrec.parsing.requests import RequestParser
 from swayrec.progress import Progress, Summary
 from swayrec.serving import views
 from swayrec.serving.local import Ids, LocalModel
 from swayrec.serving.recommender import Recommender
+from swayrec.serving.rule_book import RuleBook, item_columns_of
 from swayrec.settings import Settings
 from swayrec.settings.checks import NO_REQUESTS, check_for
 from swayrec.settings.loading import override
 from swayrec.settings.recommend import Recommend
+from swayrec.settings.rules import Rule
 from swayrec.spark.failures import storage_errors
 from swayrec.spark.inputs import Input, Inputs
+from swayrec.spark.listing import read_listing
 from swayrec.spark.recommend.daily import daily_requests
+from swayrec.spark.recommend.history import PastBatches
 from swayrec.spark.recommend.job import RecommendJob
-from swayrec.spark.recommend.requests import check_requests
+from swayrec.spark.recommend.requests import check_requests, for_parser, rules_in
 from swayrec.spark.shards import in_shards
 from swayrec.spark.store.model_store import Store
 from swayrec.spark.store.output import Output, work_store
 from swayrec.spark.store.upkeep import clean_up_work, only_warning
 from swayrec.spark.validator import Validator
-from swayrec.spark.views import view
+from swayrec.spark.views import similar_view, view
+
+NO_HISTORY = (
+    "`rotation` and `take_turns` found no batch before {!r} in the output. A batch is not its own history, so give "
+    "each run's a new name, such as the date."
+)
 
 
 class Model:
@@ -148,8 +158,8 @@ class Model:
 
         Args:
             users: The id or ids of the users to bring. By default, everyone. The others are strangers to it.
-            **options: Any of the `recommend` settings, as defaults for its calls. To cap by an attribute that the
-                model did not learn from, name it here, as in `max_per={"artist": 2}`.
+            **options: Any of the `recommend` settings, as defaults for its calls. With `rotation` or `take_turns`,
+                the groups' last lists are brought from the output table too.
 
         Returns:
             A model that answers without Spark.
@@ -160,17 +170,44 @@ class Model:
             StoreError: This version has been cleaned up.
         """
         chosen = override(self.settings.recommend, options)
-        inputs, catalogue = self._open(chosen, Validator(self.settings, self._progress))
+        inputs = self._inputs()
+        catalogue = self._catalogue(inputs, Validator(self.settings, self._progress), None)
         stored = self._stored
         if users is not None:
-            ids = spellings(parse_user_ids(users))
+            ids = spellings(parse_ids(users))
             wanted = self._store.spark.createDataFrame(pa.table({"user_id": ids}))
             stored = stored.where(in_shards(shards_of(ids))).join(F.broadcast(wanted), "user_id", "left_semi")
         shared, groups = catalogue.shared, inputs.get("groups")
         profiles = shared.read_profiles(stored.toArrow())
         recommender = Recommender(catalogue, profiles, self._published.manifest)
         settings = self.settings.model_copy(update={"recommend": chosen})
-        return LocalModel(recommender, settings, self._published, groups and groups.rows.toArrow())
+        past = self._past(chosen, None)
+        history = past.in_memory(chosen.lists_remembered) if past else None
+        return LocalModel(recommender, settings, self._published, groups and groups.rows.toArrow(), history)
+
+    @storage_errors()
+    def similar(self, k: int | None = None, *, rules: Any = None) -> DataFrame:
+        """For every item of the catalogue, the items most like it: by who chooses them, and by their attributes.
+
+        Args:
+            k: The most items to list for each. By default, `recommend.k`.
+            rules: Rules to add to the settings'. Those with `only` or `never` and no `when` apply.
+
+        Returns:
+            A lazy Spark DataFrame of source_id, rank, item_id, and a score over 0 and up to 1.
+
+        Raises:
+            InputError: `items` cannot be read.
+            SettingsError: A rule is wrong.
+            StoreError: This version has been cleaned up.
+        """
+        chosen = override(self.settings.recommend, {"rules": rules}, k)
+        kept = [rule for rule in chosen.rules if not rule.request_columns]
+        catalogue = self._catalogue(
+            self._inputs(), Validator(self.settings, self._progress), item_columns_of(kept)
+        )
+        self._review(catalogue, kept)
+        return similar_view(self._store.spark, catalogue, chosen.k, kept)
 
     @property
     def preferences(self) -> DataFrame:
@@ -207,30 +244,56 @@ class Model:
     def _items_at_fit(self) -> pa.Table:
         return self._shared.items.described_items(self._published.manifest.id_type("item_id"))
 
-    def _open(self, options: Recommend, validator: Validator) -> tuple[Inputs, Catalogue]:
+    def _inputs(self) -> Inputs:
+        return Inputs(self._store.spark, self.settings, self.settings.attributes, self._frames)
+
+    def _catalogue(self, inputs: Inputs, validator: Validator, others: Collection[str] | None) -> Catalogue:
         """Read `items` and `availability` afresh. Where they were DataFrames now out of reach, as at fit."""
-        settings, manifest = self.settings, self._published.manifest
-        attributes = list(dict.fromkeys([*settings.attributes, *options.max_per]))
-        inputs = Inputs(self._store.spark, settings, attributes, self._frames)
-        items, availability = validator.items(inputs), validator.availability(inputs)
-        if items is None:
-            if attributes != settings.attributes:
-                raise SettingsError("inputs.items is missing: recommend.max_per names its columns.")
-            items = self._items_at_fit
-        items = items.select(["item_id", *attribute_columns(items)])
+        manifest, run, source = self._published.manifest, self._published.run, inputs.get("items")
+        known = anchors_in(self._store.get_parts(run, only=["anchors"])) if source and source.vectors else {}
+        items, availability, columns, anchors = read_listing(validator, inputs, others, known)
+        for name in (name for name, each in anchors.items() if each is not known.get(name)):
+            raise InputError(
+                f"{columns['items'].label}: {name!r} does not hold vectors like those at the fit. Fit again."
+            )
+        items = self._items_at_fit if items is None else items.select(["item_id", *attribute_columns(items)])
         if availability is None and manifest.has_availability and "availability" not in manifest.sources:
-            availability = from_bytes(self._store.get_parts(self._published.run)["availability"])
-        return inputs, Catalogue(self._shared, items, availability, attributes)
+            availability = from_bytes(self._store.get_parts(run)["availability"])
+        return Catalogue(self._shared, items, availability, columns if others is None or others else None)
+
+    def _review(self, catalogue: Catalogue, rules: Sequence[Rule]) -> None:
+        for message in RuleBook(catalogue, rules).review(rules):
+            self._progress.warn(message)
+
+    def _past(self, options: Recommend, batch: str | None) -> PastBatches | None:
+        place = self.settings.output
+        if not options.lists_remembered or not (place.path or place.table):
+            return None
+        return PastBatches.before(
+            Output(self._store.spark, place), batch, self.version, options.lists_remembered
+        )
 
     def _job(self, requests: Any, batch: str, chosen: Recommend, validator: Validator) -> RecommendJob:
         with self._progress.step("Reading the model and the requests"):
-            inputs, catalogue = self._open(chosen, validator)
-            source = self._requests(requests, inputs, chosen)
-            validator.groups(inputs, source)
-            checked = check_requests(
-                source, RequestParser.of(self.settings, chosen), validator, catalogue.availability is not None
+            inputs, parser = (
+                self._inputs(),
+                RequestParser.of(self.settings, chosen, self._shared.preferences.scale),
             )
-            return RecommendJob(self._store, self._published, self._stored, catalogue, chosen, checked, batch)
+            source = for_parser(self._requests(requests, inputs, chosen), parser)
+            rules = [*chosen.rules, *rules_in(source)]
+            catalogue = self._catalogue(inputs, validator, item_columns_of(rules) | {*chosen.max_per})
+            catalogue.caps(chosen.max_per)  # refuses an unknown column here, and not on the executors
+            self._review(catalogue, rules)
+            validator.groups(inputs, source)
+            checked = check_requests(source, parser, validator, catalogue.availability is not None)
+            if past := self._past(chosen, batch):
+                checked = past.added_to(checked, chosen.lists_remembered)
+            if chosen.lists_remembered and "shown" not in checked.schema.names:
+                self._progress.warn(NO_HISTORY.format(batch))
+            number = past.number if past else None
+            return RecommendJob(
+                self._store, self._published, self._stored, catalogue, chosen, checked, batch, number
+            )
 
     def _requests(self, given: Any, inputs: Inputs, options: Recommend) -> Input:
         if given is None and options.day is not None:

@@ -7,8 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import functions as F
 
-from swayrec import limits
-from swayrec.data.items import merge_rows
 from swayrec.errors import InputError
 from swayrec.progress import Progress
 from swayrec.settings import Settings
@@ -68,28 +66,14 @@ class Validator:
                 + _FORCE.format("min_share_of_previous: 0")
             )
 
-    def _collect(self, name: str, source: Input, limit: int) -> pa.Table:
+    def collect(self, name: str, source: Input, limit: int) -> pa.Table:
+        """The good rows of an input that the driver holds whole."""
         table = source.checked.limit(limit + 1).toArrow()
         if table.num_rows > limit:
             raise InputError(f"{source.label}: over {limit:,} rows, which is the limit.")
         problems = pc.value_counts(table["problem"]).to_pylist()
         self.bad_rows(name, source, {problem["values"]: problem["counts"] for problem in problems})
         return table.filter(table["problem"].is_null()).drop_columns("problem")
-
-    def items(self, inputs: Inputs) -> pa.Table | None:
-        """The catalogue, one row an item."""
-        if (source := inputs.get("items")) is None:
-            return None
-        items = merge_rows(self._collect("items", source, limits.ITEM_ROWS))
-        if not 0 < items.num_rows <= limits.ITEMS:
-            raise InputError(
-                f"{source.label}: {items.num_rows:,} items. It must hold from 1 to {limits.ITEMS:,}."
-            )
-        return items
-
-    def availability(self, inputs: Inputs) -> pa.Table | None:
-        source = inputs.get("availability")
-        return source and self._collect("availability", source, limits.WINDOWS)
 
     def groups(self, inputs: Inputs, user: Input) -> None:
         """Count the bad rows of `groups`, if `user` names groups by id."""

@@ -50,4 +50,4 @@ def read(opened, *columns):
 
 
 def parsed(requests, context=None):
-    return judge(requests, RequestParser(Context(**context or {}), Source(), None))
+    return judge(requests.keeping([]), RequestParser(Context(**context or {}), Source(), None))

@@ -179,6 +179,14 @@ class Blend(PreferenceModel):
         vectors.data *= np.repeat(approval, np.diff(vectors.indptr))
         return vectors
 
+    def appeal_vectors(self, values: csr_array, codes: Array) -> csr_array:
+        """Where an item's links lead, itself included. Links lean to popular items, which says little here."""
+        items, known = len(self.items), codes >= 0
+        links = csr_array(link_matrix(self.learned, "near", items).T)[codes.clip(0)].astype(float)
+        links = scale_rows(links, np.where(known, 1, np.inf)) @ diags_array((self.items.rows + 1.0) ** -0.5)
+        own = np.where(known, links.max(axis=1).toarray().ravel(), 0)
+        return links + csr_array((own, codes.clip(0), np.arange(len(codes) + 1)), links.shape)
+
     def log_factors(self, values: csr_array, codes: Array) -> Array:
         """[the first three FACTORS and then the counted conditions, items]: the logarithm of each, before its power."""
         held, learned = self._held(values), self.learned

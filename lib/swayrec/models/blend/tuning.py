@@ -98,7 +98,7 @@ class _Trial:
             periods=periods, excluded=Ragged.of(excluded.indptr, excluded.indices)
         )
         lists = catalogue.ranker.rank(self.groups(first), filters, Plan(_HARD_RIVALS, Average())).lists
-        is_hard = np.arange(lists.items.shape[1]) < lists.lengths[:, None]
+        is_hard = lists.is_used
         drawn = rng.integers(len(catalogue), size=(count, _RANDOM_RIVALS), dtype=np.int32)
         keys = np.arange(count)[:, None] * len(catalogue)
         is_new = ~np.isin(keys + drawn, (keys + lists.items)[is_hard]) & are_eligible(filters, drawn)

@@ -15,6 +15,7 @@ from swayrec.data.feedback import NEUTRAL
 from swayrec.data.profiles import TOTALS, Profiles, Total
 from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.features import BY_EVERYONE, BY_NOTHING, BY_TASTE, Features
+from swayrec.learning.fold_in import NewRows, posterior_steps
 from swayrec.learning.rating_model import RatingModel
 from swayrec.learning.records import Records
 from swayrec.learning.training import Learned, Training
@@ -32,6 +33,16 @@ def _item_side(trained: Trained, ratings: RatingRows, caution: float) -> dict[st
     shape = len(trained.item_baseline), ratings.user_count
     raters = np.diff(incidence(ratings.item, ratings.user, shape, bool).indptr)
     noise = ratings.rating.std(dtype=np.float64) if np.isnan(error) else error
+    sides = {
+        "user": (trained.user_factors, trained.user_bias),
+        "item": (trained.item_factors, np.ones(shape[0])),
+    }
+    for name, side in sides.items():  # for `fold_in`
+        vectors, counts = (
+            np.column_stack(side).astype(float),
+            np.bincount(getattr(ratings, name), None, len(side[1])),
+        )
+        arrays[f"{name}_moments"] = vectors.T * counts @ vectors / counts.sum()
     return arrays | {
         "caution": caution * noise / np.sqrt(1 + np.append(raters, 0)),  # the last is for new items
         "validation_rmse": np.array(error),
@@ -118,6 +129,30 @@ class Camf(RatingModel):
 
     def taste(self, values: csr_array) -> dict[str, csr_array]:
         return {}
+
+    def fold_in(self, rows: NewRows) -> Array:
+        """Into the factors and the bias. A row with no rating is a favourite."""
+        learned, terms = self.learned, self._rank + 1
+        vectors = self.item_vectors(
+            self.vocabulary.encode(self.items.table.take(rows.codes)), rows.codes
+        ).toarray()
+        top = self.scale.highest if self.scale else learned["global_mean"] + learned["rating_range"] / 2
+        expected = vectors[:, terms] + self.caution(rows.codes)
+        expected += (rows.sums[rows.user, :terms] * vectors[:, :terms]).sum(axis=1)
+        noise = np.nan_to_num(learned["validation_rmse"]) or learned["rating_range"] / 4 or 1.0
+        # A model of store format 1 has no moments. There, taste and bias are each taken to be a third of the noise.
+        squares = np.append(np.mean(learned["item_factors"] ** 2, axis=0), 1)
+        usual = learned.get("item_moments", np.diag(squares))
+        spread = np.append(np.full(self._rank, 1 / max(squares[:-1].sum(), 1e-12)), 1) * noise**2 / 3
+        steps = posterior_steps(
+            rows.starts,
+            vectors[:, :terms] / noise,
+            (np.where(np.isnan(rows.ratings), top, rows.ratings) - expected) / noise,
+            learned.get("user_moments", np.diag(spread)),
+            usual / noise**2,
+            rows.totals[:, Total.EVIDENCE],
+        )
+        return np.pad(steps, ((0, 0), (0, self.sums_width - terms)))
 
     def levels(self, contexts: Array) -> list[Array]:
         return [np.full(len(contexts), UNIVERSAL)]

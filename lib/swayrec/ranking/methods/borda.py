@@ -17,10 +17,10 @@ def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch) -> None:
             points[at] = 0.0
         for member in range(len(weights)):
             keys, order = sort_scores(scores[member])
-            lower = 0
+            lower, say = 0, weights[member] * len(weights)
             for at in range(1, len(items)):
                 lower = lower if keys[at] == keys[at - 1] else at
-                points[order[at]] += lower
+                points[order[at]] += lower * say
         serve_best(request, items, caps, lists, scratch)
         finish(request, items, caps, lists, scratch)
 

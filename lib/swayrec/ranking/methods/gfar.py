@@ -49,7 +49,8 @@ def _rank(block: Block, caps: Caps, lists: Lists, scratch: Scratch, relevant_ite
         weights, items, scores = request_view(block, request)
         depth = min(relevant_items, len(items))
         positions, chances = _relevant(scores, depth, items, caps, scratch)
-        unmet = np.ones(len(weights))  # the chance that the list so far has nothing relevant to a member
+        # The chance that the list so far has nothing relevant to a member, times their say.
+        unmet = weights * len(weights)
         gains = scratch.keys[: len(items)]
         for at in range(len(items)):
             gains[at] = 0.0

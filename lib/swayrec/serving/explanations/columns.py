@@ -8,6 +8,7 @@ from swayrec.arrays.kernels import Array
 from swayrec.arrays.sparse import Ragged, row_ids, starts_of
 from swayrec.data.profiles import LIKED
 from swayrec.ranking.methods.aggregates import MAX, MIN
+from swayrec.ranking.rules import boosts_of
 from swayrec.ranking.scales import scales_of
 from swayrec.serving.explanations.conditions import strongest_conditions
 from swayrec.serving.explanations.contributions import Contributions, deciding_members, top_values
@@ -57,7 +58,12 @@ def explain(
     )
     scales = scales_of(answer.scales, listed)
     parts, shares = parts * scales[:, None], shares * scales[row_ids(value_starts)]
-    sources = sources._replace(contributions=sources.contributions * scales[row_ids(sources.starts)])
+    # A boost scales the amounts that are shown. The reason is that of the score without it.
+    boosts = boosts_of(requests.filters.rules, listed)
+    boosts = np.where(parts.sum(axis=1) > 0, boosts, 1 / boosts)
+    sources = sources._replace(
+        contributions=sources.contributions * (scales * boosts)[row_ids(sources.starts)]
+    )
     attributes = shared.vocabulary.attribute_names(shared.settings.attributes)
     value = _first_of_each(value_starts, values, -1)
 
@@ -88,14 +94,14 @@ def explain(
     return {
         "contributions": _structs(
             given.starts,
-            given.amounts,
+            given.amounts * boosts[row_ids(given.starts)],
             user_id=members.take(given.members),
             weight=weighed.weights[given.members],
         ),
         "unknown_members": _unknown_members(answer).take(request),
         "top_values": _structs(
             value_starts,
-            shares,
+            shares * boosts[row_ids(value_starts)],
             attribute=attributes.take(values),
             value=shared.vocabulary.values.take(values),
         ),

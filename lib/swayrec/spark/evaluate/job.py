@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from swayrec.data.manifest import understanding
-from swayrec.errors import InputError, SettingsError
+from swayrec.errors import InputError
 from swayrec.evaluation.comparison import Comparison
 from swayrec.evaluation.findings import Findings
 from swayrec.evaluation.report import render
@@ -16,7 +16,9 @@ from swayrec.evaluation.result import Evaluation
 from swayrec.evaluation.slices import ANY, CHOICE, DISLIKES, REPEAT, SYNTHETIC
 from swayrec.evaluation.sums import WHOLE
 from swayrec.evaluation.tables import comparisons_table, metrics_table
+from swayrec.parsing.requests import rule_columns
 from swayrec.progress import Progress
+from swayrec.serving.rule_book import item_columns_of
 from swayrec.settings import Settings
 from swayrec.settings.checks import check_for
 from swayrec.spark.evaluate import trial_model
@@ -43,6 +45,7 @@ class Experiment:
 def evaluate(
     spark: SparkSession, settings: Settings, frames: Mapping[str, Any], progress: Progress
 ) -> Evaluation:
+    settings = _as_testable(settings, progress)
     results = Results(spark, settings.evaluate.place(settings.model))
     validator = Validator(settings, progress)
     results.prepare()
@@ -58,6 +61,20 @@ def evaluate(
         return results.write(findings, render(findings), validator.run)
 
 
+def _as_testable(settings: Settings, progress: Progress) -> Settings:
+    """Without what needs more of a request than a test choice has."""
+    options, kept = settings.recommend, []
+    for rule in options.rules:
+        if names := rule_columns([rule], settings.context):
+            progress.warn(f"The rule {rule} is left out, since test choices have no `{names[0]}`.")
+        else:
+            kept.append(rule)
+    if options.lists_remembered:
+        progress.warn("`rotation` and `take_turns` are left out, since no list came before a test choice.")
+    options = options.model_copy(update={"rules": kept, "rotation": 0, "take_turns": False})
+    return settings.model_copy(update={"recommend": options})
+
+
 def open_inputs(spark: SparkSession, settings: Settings, frames: Mapping[str, Any]) -> Inputs:
     for model in settings.evaluate.models:
         check_for(
@@ -65,10 +82,7 @@ def open_inputs(spark: SparkSession, settings: Settings, frames: Mapping[str, An
             trial_model.under(model, settings),
             [name for name in frames if frames[name] is not None],
         )
-    inputs = Inputs(spark, settings, trial_model.attributes_read(settings), frames)
-    if settings.recommend.max_per and not inputs.has("items"):
-        raise SettingsError("inputs.items is missing: recommend.max_per names its columns.")
-    return inputs
+    return Inputs(spark, settings, trial_model.attributes_read(settings), frames)
 
 
 def set_up(validator: Validator, inputs: Inputs, store: Store, work: Store) -> Experiment:
@@ -82,12 +96,15 @@ def set_up(validator: Validator, inputs: Inputs, store: Store, work: Store) -> E
         parts = split(
             {name: log for name in names if (log := inputs.get(name))}, inputs.get("test"), validator
         )
-    if any(settings.takes_scores for settings in by_model.values()):
+    if is_given := any(settings.takes_scores for settings in by_model.values()):
+        given = "`scores`" if inputs.has("scores") else "Factors"
         validator.progress.warn(
-            "`scores` are taken as they are. The test is fair only if no test choice shaped them."
+            f"{given} are taken as they are. The test is fair only if no test choice shaped them."
         )
-    data = gather(validator, inputs, store, parts.training)
-    if not any(log.count for log in data.logs.values()):
+    options = validator.settings.recommend
+    others = item_columns_of(options.rules) | {*options.max_per}
+    data = gather(validator, inputs, store, parts.training, others=others, with_factors=is_given)
+    if not data.factors and not any(log.count for log in data.logs.values()):
         raise InputError(f"evaluate.split: nothing is left to train on beside {parts.description}.")
     with validator.progress.step("Reading the test choices"):
         test = held_out(parts, data, inputs.get("users"), validator)

@@ -14,6 +14,7 @@ from swayrec.data.items import attribute_columns, merge_rows
 from swayrec.data.manifest import Manifest
 from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.shared_model import SharedModel
+from swayrec.serving.rule_book import RuleBook
 from swayrec.settings import Settings
 from swayrec.spark.fit.job import write_run
 from swayrec.spark.fit.training_data import TrainingData, learn_shared
@@ -40,9 +41,9 @@ def under(model: str, settings: Settings) -> Settings:
 
 
 def attributes_read(settings: Settings) -> list[str]:
-    """The columns of `items` that any of the models, or `max_per`, needs."""
+    """The columns of `items` that any of the models learns from."""
     learned = (name for model in settings.evaluate.models for name in under(model, settings).attributes)
-    return list(dict.fromkeys([*settings.attributes, *learned, *settings.recommend.max_per]))
+    return list(dict.fromkeys([*settings.attributes, *learned]))
 
 
 def fit_trial(
@@ -53,7 +54,10 @@ def fit_trial(
     manifest = write_run(validator, work, known, learn_shared(settings, known))
     shared = SharedModel.from_parts(settings, work.get_parts(validator.run, but="availability"))
     listed = shared.items.described_items(pa.string()) if data.items is None else data.items
-    catalogue = Catalogue(shared, _joined(listed, joining), data.availability, attributes_read(settings))
+    catalogue = Catalogue(shared, _joined(listed, joining), data.availability, data.others)
+    catalogue.caps(settings.recommend.max_per)  # refuses an unknown column here, and not on the executors
+    for message in RuleBook(catalogue, settings.recommend.rules).review(settings.recommend.rules):
+        validator.progress.warn(message)
     return TrialModel(catalogue, manifest, work.get(work.profiles, validator.run), validator.counts)
 
 
@@ -72,7 +76,13 @@ def as_known(data: TrainingData, cut: int | None, settings: Settings) -> Trainin
             ]
             items = items.filter(pc.is_in(texts(items["item_id"]), pa.concat_arrays(seen)))
         windows = windows.filter(is_early)
-    return replace(data, logs=logs, items=items, availability=windows)
+    return replace(
+        data,
+        logs=logs,
+        items=items,
+        availability=windows,
+        factors=data.factors if settings.takes_scores else None,
+    )
 
 
 def _joined(items: pa.Table, ids: pa.Array) -> pa.Table:

@@ -31,6 +31,16 @@ def check_logs(shared: SharedModel, data: TrainingData, validator: Validator) ->
     for name, log in data.logs.items():
         check_items_meet(shared, log, validator)
         (check_scores if name == "scores" else check_contexts)(shared, log)
+    if data.factors:
+        ids, index = data.factors.item_ids, shared.items
+        has_factors = np.bincount(index.codes.find(ids), minlength=len(index)) > 0
+        lacking = index.ids.filter(index.described & ~has_factors)
+        validator.counts["items without factors"] = len(lacking)
+        message = f"items have no factors, such as {examples(lacking)}. Those with factors are like {examples(ids)}."
+        # A catalogue may be far larger than the part of it that has factors.
+        validator.mismatch(
+            len(lacking), int(index.described.sum()), message, not (index.described & has_factors).any()
+        )
 
 
 def check_items_meet(shared: SharedModel, log: LogStats, validator: Validator) -> None:

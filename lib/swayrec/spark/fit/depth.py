@@ -48,6 +48,8 @@ def _surely_fit(catalogue: Catalogue, logs: Mapping[Kind, DataFrame], records: i
     room = settings.relevance_lists.budget_gb * 1e9 / max(1, list_bytes)
     if 2 * records <= room:
         return True
+    if not shared.taste:  # its users come from elsewhere than the logs
+        return False
     lists_a_user = 1 if shared.preferences.composed else 1 + math.prod(map(len, shared.contexts.values))
     has_taste = {
         kind: log for kind, log in logs.items() if kind != Kind.GROUP or "shared_taste" in shared.taste

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pyspark.sql import DataFrame
 
 from swayrec.arrays.arrow import to_bytes
+from swayrec.data.anchors import anchors_to_bytes
 from swayrec.data.habits import Habits
 from swayrec.data.manifest import Manifest, Version, listed_items, understanding
 from swayrec.errors import InputError
@@ -12,6 +13,7 @@ from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.preference_model import PreferenceModel
 from swayrec.learning.shared_model import SharedModel
 from swayrec.progress import Summary, size
+from swayrec.settings.checks import FACTORS
 from swayrec.spark.arrow_maps import small_rows
 from swayrec.spark.broadcast import Broadcast
 from swayrec.spark.fit import checks, depth
@@ -77,7 +79,7 @@ def publish(
     if data.items is not None and data.items.num_rows < counts["items"]:
         counts["items from the past"] = counts["items"] - data.items.num_rows
     validator.shrinkage("items", listed_items(counts), listed_items(before))
-    for name in (name.replace("_", " ") for name in data.logs):
+    for name in (name.replace("_", " ") for name in [*data.logs, *(FACTORS if data.factors else ())]):
         validator.shrinkage(name, counts[name], before.get(name, 0))
     manifest = write_run(validator, store, data, shared, base)
     manifest.counts, manifest.notes = (
@@ -101,7 +103,7 @@ def write_run(
 ) -> Manifest:
     """Phases 1 and 2 and the relevance lists, written under the validator's run but not yet published."""
     settings, progress, run = validator.settings, validator.progress, validator.run
-    if not base and not any(log.count for log in data.logs.values()):
+    if not base and not data.factors and not any(log.count for log in data.logs.values()):
         raise InputError(f"{next(iter(data.logs.values())).label}: no usable rows. Nothing was published.")
     with small_rows(store.spark, data.has_small_rows):
         with progress.step("Matching the inputs"):
@@ -138,6 +140,8 @@ def write_run(
         parts = shared.to_parts()
         if data.availability is not None:
             parts["availability"] = to_bytes(data.availability)
+        if data.anchors:
+            parts["anchors"] = anchors_to_bytes(data.anchors)
         store.put_parts(run, parts)
         if stored is not None and not base:
             store.discard([run], [store.scratch])
@@ -185,7 +189,7 @@ def _train(
         store.put(store.scratch, validator.run, parts)
         return store.get(store.scratch, validator.run, pinned=True)  # `forget` empties scratch
 
-    name, trained = validator.settings.preferences.model, None
+    name, trained = validator.settings.preferences.model, data.factors.profiles() if data.factors else None
     if (windows := data.availability) is not None:
         with validator.progress.step("Matching the inputs"):
             windows, unknown = with_logged_windows(windows, data.logs.values())

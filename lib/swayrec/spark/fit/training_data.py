@@ -1,13 +1,15 @@
 """What a model is learned from: the inputs after their first reading."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from swayrec.arrays.arrow import numbers
+from swayrec.arrays.arrow import numbers, texts
+from swayrec.data.anchors import Anchors
 from swayrec.data.contexts import Contexts
 from swayrec.data.feedback import Feedback
 from swayrec.data.habits import Habits
@@ -16,9 +18,13 @@ from swayrec.data.manifest import Version
 from swayrec.errors import InputError
 from swayrec.learning.records import Kind
 from swayrec.learning.shared_model import SharedModel
+from swayrec.models.given import Given
+from swayrec.parsing.user_columns import RawColumns
 from swayrec.settings import Settings
+from swayrec.spark.fit.factors import Factors, read_factors
 from swayrec.spark.fit.log_stats import LogStats, log_stats
 from swayrec.spark.inputs import Input, Inputs
+from swayrec.spark.listing import read_listing
 from swayrec.spark.store.model_store import Store
 from swayrec.spark.validator import Validator
 
@@ -44,10 +50,14 @@ class TrainingData:
     availability: pa.Table | None
     checkpoints: dict[str, object]
     forgotten: DataFrame | None  # user_id
+    others: dict[str, RawColumns]
+    anchors: dict[str, Anchors]
+    factors: Factors | None
 
     @property
     def records(self) -> int:
-        return sum(log.records for log in self.logs.values())
+        of_factors = self.factors.user_count * self.factors.item_factors.shape[1] // 2 if self.factors else 0
+        return sum(log.records for log in self.logs.values()) + of_factors
 
     @property
     def feedback(self) -> dict[str, Feedback]:
@@ -63,14 +73,20 @@ def log_names(settings: Settings, inputs: Inputs) -> list[str]:
 
 
 def gather(
-    validator: Validator, inputs: Inputs, store: Store, logs: Mapping[str, Input] | None = None
+    validator: Validator,
+    inputs: Inputs,
+    store: Store,
+    logs: Mapping[str, Input] | None = None,
+    anchors: Mapping[str, Anchors] | None = None,
+    others: Collection[str] = (),
+    with_factors: bool = False,
 ) -> TrainingData:
-    """Read the inputs for the first time. `logs` stand in for the whole logs."""
+    """Read the inputs for the first time. `logs` stand in for the whole logs. See `read_listing` for the rest."""
     with validator.progress.step("Checking the inputs"):
         sources = logs or {
             name: source for name in log_names(validator.settings, inputs) if (source := inputs.get(name))
         }
-        items, availability = validator.items(inputs), validator.availability(inputs)
+        listing = read_listing(validator, inputs, others, anchors or {})
         if "group_choices" in sources:
             validator.groups(inputs, sources["group_choices"])
         forgotten = store.forgotten_users()
@@ -87,7 +103,14 @@ def gather(
                 "preferences.feedback is `ratings`, and no log has any. Map their column with  columns: {weight: ...}"
             )
         checkpoints: dict[str, object] = {name: source.checkpoint for name, source in sources.items()}
-        return TrainingData(stats, items, availability, checkpoints, forgotten)
+        factors = (
+            read_factors(validator, inputs, forgotten)
+            if with_factors or validator.settings.takes_scores
+            else None
+        )
+        return TrainingData(
+            stats, *listing[:2], checkpoints, forgotten, listing.others, listing.anchors, factors
+        )
 
 
 def learn_shared(
@@ -102,14 +125,25 @@ def learn_shared(
         pa.table({"item_id": log.items["item_id"], "rows": numbers(log.items["rows"]) * (name != "scores")})
         for name, log in data.logs.items()
     ]
+    if factors := data.factors:
+        logged.append(
+            pa.table({"item_id": texts(factors.item_ids), "rows": np.zeros(len(factors.item_ids), np.int64)})
+        )
     index = ItemIndex.learn(data.items, pa.concat_tables(logged), past_items)
-    index = index.with_undescribed(pa.concat_arrays([log.light_items for log in data.logs.values()]))
+    index = index.with_undescribed(
+        texts(pa.chunked_array([log.light_items for log in data.logs.values()], pa.string()))
+    )
     seen: dict[int, Counter[str]] = {}
     for log in data.logs.values():
         seen |= {at: seen.get(at, Counter()) + counts for at, counts in log.context_values.items()}
     contexts = Contexts.learn(settings.context, seen, known.contexts if known else None)
     scales = (log.feedback.scale for log in data.logs.values() if log.feedback.scale)
-    return SharedModel.learn(settings, index, contexts, known, next(scales, None))
+    shared = SharedModel.learn(settings, index, contexts, known, next(scales, None))
+    if factors and isinstance(shared.preferences, Given):
+        shared.preferences.take_factors(
+            index.codes.find(factors.item_ids), factors.item_factors, factors.user_length
+        )
+    return shared
 
 
 def logs_by_kind(data: TrainingData) -> dict[Kind, DataFrame]:
@@ -119,6 +153,8 @@ def logs_by_kind(data: TrainingData) -> dict[Kind, DataFrame]:
 def row_counts(data: TrainingData, items: int, base: Base | None) -> dict[str, int]:
     before = base.version.manifest.counts if base else {}
     counts = {name.replace("_", " "): log.count for name, log in data.logs.items()}
+    if data.factors:
+        counts |= {"user factors": data.factors.user_count, "item factors": len(data.factors.item_ids)}
     return {name: count + before.get(name, 0) for name, count in counts.items()} | {"items": items}
 
 
@@ -128,6 +164,8 @@ def id_types(data: TrainingData, base: Base | None) -> dict[str, str]:
     for log in data.logs.values():
         found["user_id"].add(log.id_type("user_id" if "user_id" in log.rows.columns else "members"))
         found["item_id"].add(log.id_type("item_id"))
+    for column, kind in data.factors.id_types.items() if data.factors else ():
+        found[column].add(kind)
     if data.items is not None:
         found["item_id"] = {str(data.items["item_id"].type)}
     for column, kind in base.version.manifest.id_types.items() if base else ():

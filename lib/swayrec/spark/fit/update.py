@@ -6,6 +6,7 @@ import numpy as np
 
 from swayrec.arrays.arrow import from_bytes
 from swayrec.arrays.sparse import widen
+from swayrec.data.anchors import anchors_in
 from swayrec.data.habits import Habits
 from swayrec.data.items import ItemIndex
 from swayrec.data.manifest import Version
@@ -46,7 +47,7 @@ def update(validator: Validator, inputs: Inputs, store: Store) -> Version:
             store.discard([validator.run], [store.rejects])
             validator.progress.warnings.clear()
         validator.counts.clear()
-    data = _with_past(gather(validator, inputs, store), past)
+    data = _with_past(gather(validator, inputs, store, anchors=past.anchors), past)
     shared = learn_shared(settings, data, past_items=past.added_to(None))
     validator.notes.append(f"Fitted in full, because {reason}.")
     return publish(validator, store, data, shared, history)
@@ -61,6 +62,8 @@ def _add(validator: Validator, inputs: Inputs, store: Store, history: list[Versi
     base = Base(history[-1], shared, from_bytes(parts["availability"]) if "availability" in parts else None)
     if manifest.habits is None:
         raise _MustRefitError("the model is from a release that did not keep all that users have met")
+    if manifest.has_factors or (settings.takes_scores and inputs.has("user_factors")):
+        raise _MustRefitError("factors are read whole")
     _check_settings(settings, inputs, base)
     forgotten = store.forgotten_users() if shared.preferences.incremental else None
     if forgotten is not None and forgotten.count() > manifest.forgotten:
@@ -77,7 +80,10 @@ def _add(validator: Validator, inputs: Inputs, store: Store, history: list[Versi
     if not can_add and any(log.checkpoint != manifest.marks[name] for name, log in logs.items()):
         raise cannot_add
 
-    data = _with_past(gather(validator, inputs, store, logs), past)
+    data = _with_past(gather(validator, inputs, store, logs, past.anchors), past)
+    for name in data.anchors.keys() | anchors_in(parts).keys():
+        if data.anchors.get(name) is not past.anchors.get(name):
+            raise _MustRefitError(f"the vectors of {name!r} are new, gone, or of another length")
     if _is_nothing_new(data, base):
         with only_warning(store, validator.progress):
             clean_up(store, history)

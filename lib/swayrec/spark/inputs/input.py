@@ -1,7 +1,7 @@
 """One input in swayrec's own columns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -27,11 +27,20 @@ class Input:
     checkpoint: Checkpoint | None = None
     feedback: Feedback = field(default_factory=Feedback)
     traits: tuple[str, ...] = ()
+    others: Mapping[str, str] = field(
+        default_factory=dict
+    )  # the source's own columns, and where `judged` has them
+    vectors: Mapping[str, str] = field(default_factory=dict)  # likewise the attributes that hold vectors
+
+    def keeping(self, names: Sequence[str]) -> "Input":
+        """With these of the `others` among our columns, as `column_0` and so on, and without the rest."""
+        kept = {f"column_{at}": F.col(self.others[name]) for at, name in enumerate(names)}
+        return replace(self, judged=self.judged.withColumns(kept).drop(*self.others.values()), others={})
 
     @cached_property
     def checked(self) -> DataFrame:
         """Every row that is not blank. `problem` is null, or the reason why the row is bad."""
-        return self.judged.drop("source", "row")
+        return self.judged.drop("source", "row", *self.others.values())
 
     @cached_property
     def rows(self) -> DataFrame:

@@ -20,6 +20,7 @@ from swayrec.parsing.column_names import (
     refuse_misspelt,
 )
 from swayrec.settings import Settings
+from swayrec.settings.checks import FACTORS
 from swayrec.settings.inputs import Source
 from swayrec.spark.failures import unreadable_file
 from swayrec.spark.inputs import schemas
@@ -55,7 +56,7 @@ class Inputs:
         self._usual: dict[str, tuple[dict[str, str], list[str]]] = {}
 
     def has(self, name: str) -> bool:
-        source = self._source(name)
+        source = self.source(name)
         return name in self._frames or bool(source.path or source.table) or self._is_in_log(name)
 
     def get(self, name: str) -> Input | None:
@@ -94,14 +95,14 @@ class Inputs:
         with _located(label):
             table = read_frame(self._spark, frame)
             return self._read(
-                "requests", table, label, mapping_for(table.names, self._source("requests").columns)
+                "requests", table, label, mapping_for(table.names, self.source("requests").columns)
             )
 
-    def _source(self, name: str) -> Source:
+    def source(self, name: str) -> Source:
         return getattr(self._sources, name) or Source()
 
     def _label(self, name: str) -> str:
-        return (Source() if name in self._frames else self._source(name)).label(name)
+        return (Source() if name in self._frames else self.source(name)).label(name)
 
     def _is_in_log(self, name: str) -> bool:
         return name in IN_LOG and name not in self._frames and self.has("log")
@@ -109,11 +110,11 @@ class Inputs:
     def _features(self, name: str) -> list[str]:
         if name == "items":
             return list(self._attributes)
-        return [] if name in ("groups", "availability", "users") else list(self._context.dimensions)
+        return [] if name in ("groups", "availability", "users", *FACTORS) else list(self._context.dimensions)
 
     def _open(self, name: str) -> tuple[Snapshot, RawTable]:
         if name not in self._stored:
-            source, known = self._source(name), [*schemas.OUR_COLUMNS[name], *self._features(name)]
+            source, known = self.source(name), [*schemas.OUR_COLUMNS[name], *self._features(name)]
             refuse_misspelt(source.columns, known)
             snapshot: Snapshot
             if name in self._frames:
@@ -154,9 +155,13 @@ class Inputs:
     def _mapping(self, name: str, table: RawTable) -> dict[str, str | None]:
         """A frame that already has our name for a column needs no mapping of it."""
         is_ours = set(table.names) if name in self._frames else set()
-        return {
+        as_spark_ml = (
+            {name.replace("_factors", "_id"): "id", "factors": "features"} if name in FACTORS else {}
+        )
+        usual = {ours: theirs for ours, theirs in as_spark_ml.items() if not matches(ours, table.names)}
+        return mapping_for(table.names, usual) | {
             ours: theirs
-            for ours, theirs in self._source(name).columns.items()
+            for ours, theirs in self.source(name).columns.items()
             if ours not in is_ours or not theirs or matches(theirs, table.names)
         }
 
@@ -176,7 +181,7 @@ class Inputs:
         if features and name != "items":
             features = dimensions_in(table.names, self._context)
         columns = Columns(table.names, mapping, schemas.OUR_COLUMNS[name], features)
-        return Reading(label or self._label(name), table, columns, self._source(name), self._context)
+        return Reading(label or self._label(name), table, columns, self.source(name), self._context)
 
     def _read_rows(self, name: str, reading: Reading) -> Input:
         def groups() -> Input | None:
@@ -191,6 +196,8 @@ class Inputs:
             "items": lambda: schemas.read_items(reading, self._attributes),
             "availability": lambda: schemas.read_availability(reading),
             "scores": lambda: schemas.read_scores(reading),
+            "user_factors": lambda: schemas.read_factors(reading, "user_id"),
+            "item_factors": lambda: schemas.read_factors(reading, "item_id"),
             "requests": lambda: schemas.read_requests(reading, groups),
             "users": lambda: schemas.read_users(reading),
         }

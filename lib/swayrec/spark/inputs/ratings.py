@@ -39,8 +39,9 @@ def with_feedback(log: Input, kind: str, scale: Scale | None, earlier: Mapping[f
 
 
 def liking(rating: Column, scale: Scale) -> Column:
-    share = (rating - scale.lowest) / (scale.highest - scale.lowest)
-    return F.when(rating.isNull(), UNRATED).otherwise(F.least(F.greatest(2 * share - 1, F.lit(-1)), F.lit(1)))
+    return F.when(rating.isNull(), UNRATED).otherwise(
+        F.least(F.greatest(scale.liking_of(rating), F.lit(-1)), F.lit(1))
+    )
 
 
 def _step(weight: Column) -> Column:

@@ -9,16 +9,16 @@ from pyspark.sql import types as T
 from swayrec import limits
 from swayrec.errors import InputError
 from swayrec.parsing import times as rules
-from swayrec.parsing.column_names import Columns, fold_name
+from swayrec.parsing.cells import NO_VALUE
+from swayrec.parsing.column_names import Columns, fold_name, matches
 from swayrec.settings.context import Context
 from swayrec.settings.inputs import Source
-from swayrec.spark.inputs.cells import ids, numbers, times
+from swayrec.spark.inputs.cells import ids, numbers, times, vectors
 from swayrec.spark.inputs.input import Input
 from swayrec.spark.inputs.raw_table import RawTable
 
 THUMBS = dict.fromkeys(["up", "thumbs up", "like", "liked", "true", "👍"], 1)
 THUMBS |= dict.fromkeys(["down", "thumbs down", "dislike", "disliked", "false", "👎"], 0)
-NO_VALUE = ("NA", "N/A", "NULL", "null", "None", "\\N")
 NOT_FINITE = r"(?i)^[+-]?(nan|inf|infinity)$"
 
 
@@ -55,7 +55,9 @@ class Reading:
         self._stops.append(F.when(condition, reason))
         self._remedies[reason] = remedy
 
-    def finish(self) -> Input:
+    def finish(self, with_others: bool = False) -> Input:
+        """`with_others`, the source's plain columns can still be had as they are stored."""
+        others = self._others() if with_others else {}
         problem = F.coalesce(F.col("flaw"), *self._stops, *self._checks).alias("problem")
         frame = self.frame
         if self.table.is_text:
@@ -63,8 +65,30 @@ class Reading:
             stored = self.table.frame.columns
             ours = [name for name in frame.columns if name not in stored]
             frame = frame.select(*stored, F.inline(F.array(F.struct(*ours))))
-        judged = frame.select(*self._kept, problem, "source", self.table.original_row().alias("row"))
-        return Input(self.label, judged, self._remedies)
+        judged = frame.select(
+            *self._kept,
+            problem,
+            "source",
+            self.table.original_row().alias("row"),
+            *dict.fromkeys(others.values()),
+        )
+        return Input(self.label, judged, self._remedies, others=others)
+
+    def _others(self) -> dict[str, str]:
+        names = self.table.names
+        places = {name: at for at, name in reversed([*enumerate(names)]) if name}
+        places |= {
+            ours: at
+            for ours, theirs in self.source.columns.items()
+            if theirs
+            for at in matches(theirs, names)[:1]
+        }
+        plain = (
+            name
+            for name, at in sorted(places.items(), key=lambda each: each[1])
+            if _is_plain(self.table.types[at])
+        )
+        return {name: f"c{places[name]}" for name in plain}
 
     def cell(self, position: int, may_be_list: bool = False) -> tuple[Column, T.DataType]:
         cell, kind = F.col(f"c{position}"), self.table.types[position]
@@ -103,6 +127,20 @@ class Reading:
 
     def values(self, position: int, read: Callable[[Column, T.DataType], Column]) -> Column:
         return ids.as_list(*self.cell(position, may_be_list=True), self.source.list_separator, read)
+
+    def vector(self, name: str, ours: str) -> Column:
+        position = self.columns.require(name)
+        kind = self.table.types[position]
+        cell = self.cell(position)[0] if isinstance(kind, T.StringType) else F.col(f"c{position}")
+        if isinstance(kind, T.StringType):
+            cell = F.when(~cell.isin(*NO_VALUE, "nan"), cell)
+        if (vector := vectors.as_vector(cell, kind)) is None:
+            raise self._wrong_type(position, "lists of numbers")
+        vector = self.add_costly(ours, vector)
+        self.reject(~vectors.is_finite(vector), f"{name} is not a list of finite numbers")
+        too_long = f"more than {limits.VECTOR_LENGTH:,} numbers in {name}"
+        self.stop(F.array_size(vector) > limits.VECTOR_LENGTH, too_long, "That is the limit for a vector.")
+        return vector
 
     def limit_list(self, values: Column, name: str) -> None:
         self.stop(F.array_size(values) > limits.LIST_CELL, *limits.too_long(name))
@@ -180,3 +218,10 @@ class Reading:
     def _wrong_type(self, position: int, expected: str) -> InputError:
         name, kind = self.table.names[position], self.table.types[position].simpleString()
         return InputError(f"column {name!r} holds {kind}, not {expected}. Convert it, or map another column.")
+
+
+def _is_plain(kind: T.DataType) -> bool:
+    if isinstance(kind, T.ArrayType):
+        return isinstance(kind.elementType, T.StringType | T.IntegralType)
+    times = T.DateType | T.TimestampType | T.TimestampNTZType
+    return isinstance(kind, T.StringType | T.NumericType | T.BooleanType | T.NullType | times)

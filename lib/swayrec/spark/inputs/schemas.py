@@ -1,16 +1,18 @@
 """The columns of each input, and what makes one of its rows bad."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from swayrec.data.feedback import Feedback
-from swayrec.errors import InputError
-from swayrec.parsing.column_names import matches
+from swayrec.parsing.column_names import fold_name, matches
 from swayrec.parsing.requests import GROUP_MEMBERS, REQUEST_COLUMNS, request_columns
 from swayrec.spark.inputs.cells.ids import as_id, as_label
+from swayrec.spark.inputs.cells.vectors import WRITTEN_VECTOR, is_stored_vector
 from swayrec.spark.inputs.input import Input
 from swayrec.spark.inputs.members import join_groups, read_members
 from swayrec.spark.inputs.reading import Reading
@@ -25,13 +27,14 @@ OUR_COLUMNS = {
     "items": ("item_id",),
     "availability": ("item_id", "start", "end"),
     "scores": ("user_id", "item_id", "score"),
+    "user_factors": ("user_id", "factors"),
+    "item_factors": ("item_id", "factors"),
     "requests": REQUEST_COLUMNS,
     "users": ("user_id",),
 }
 _TEXTS = ("string", "array<string>")
-# Three numbers or more, one of them with more decimals than a version or a price has.
-_WRITTEN_VECTOR = r"^(?=[^a-df-zA-DF-Z]*?\.\d{3})\[?\s*(?:-?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?[\s,;|\]]+){2}-?\d"
-_VECTOR_REMEDY = "An attribute holds labels, such as genres. Take it out of preferences.attributes."
+_VECTOR_REMEDY = "Give every item one or the other. Vectors written as text are told by the first rows."
+_FIRST_ROWS = 2000
 
 Groups = Callable[[], Input | None]
 
@@ -68,7 +71,16 @@ def read_requests(reading: Reading, groups: Groups) -> Input:
         join_groups(reading, known.rows, as_id(*reading.cell(positions["group_id"])))
         reading.add(GROUP_MEMBERS, F.col("known"))
     for name, position in positions.items():
-        reading.add(name, F.col(f"c{position}"))
+        is_nested = name == "rules" and isinstance(
+            reading.table.types[position], T.ArrayType | T.MapType | T.StructType
+        )
+        reading.add(name, F.to_json(f"c{position}") if is_nested else F.col(f"c{position}"))
+    return reading.finish(with_others=True)
+
+
+def read_factors(reading: Reading, id_column: str) -> Input:
+    reading.id(id_column)
+    reading.reject(reading.vector("factors", "factors").isNull(), "no factors")
     return reading.finish()
 
 
@@ -84,32 +96,51 @@ def read_scores(reading: Reading) -> Input:
 def read_items(reading: Reading, attributes: Sequence[str]) -> Input:
     item_id = reading.id("item_id")
     absent = F.array(*map(F.lit, [None, "", *reading.source.null_values]))
+    vectors = _vector_attributes(reading, [name for name in attributes if name != "item_id"])
     for index, name in enumerate(attributes):
+        if name in vectors:
+            reading.vector(name, f"attribute_{index}")
+            continue
         if name == "item_id":
             values = F.array(item_id.cast("string"))
         else:
-            _refuse_vectors(reading, name)
+            if (text := _as_text(reading, name)) is not None:
+                reading.stop(
+                    text.rlike(WRITTEN_VECTOR), f"attribute {name!r} mixes labels and vectors", _VECTOR_REMEDY
+                )
             values = reading.values(
                 reading.columns.require(name), lambda cell, kind: F.trim(as_label(cell, kind))
             )
         present = F.coalesce(F.array_except(values, absent), F.array())
         reading.limit_list(reading.add(f"attribute_{index}", present), name)
     _title(reading)
-    return reading.finish()
+    columns = {name: f"attribute_{attributes.index(name)}" for name in vectors}
+    return replace(reading.finish(with_others=True), vectors=columns)
 
 
-def _refuse_vectors(reading: Reading, name: str) -> None:
-    """Each number of an embedding would become a tag that no other item has."""
+def _vector_attributes(reading: Reading, names: Sequence[str]) -> list[str]:
+    """Those stored as vectors, and those whose first cells are written as such."""
+    texts = {name: text for name in names if (text := _as_text(reading, name)) is not None}
+    table, first = reading.table, {}
+    if table.samples:
+        first = {name: table.samples.get(fold_name(reading.columns.name_of(name)), ()) for name in texts}
+    elif texts:
+        rows = table.frame.select(*(text.substr(1, 200) for text in texts.values())).take(_FIRST_ROWS)
+        first = dict(zip(texts, zip(*rows, strict=True), strict=False))
+    return [
+        name
+        for name in names
+        if is_stored_vector(table.types[reading.columns.require(name)])
+        or any(re.match(WRITTEN_VECTOR, cell or "") for cell in first.get(name, ()))
+    ]
+
+
+def _as_text(reading: Reading, name: str) -> Column | None:
     position = reading.columns.require(name)
-    kind = reading.table.types[position]
-    is_list = isinstance(kind, T.ArrayType)
-    value = kind.elementType if isinstance(kind, T.ArrayType) else kind
-    reason, remedy = f"attribute {name!r} holds a vector of numbers", _VECTOR_REMEDY
-    if isinstance(kind, T.UserDefinedType) or (is_list and isinstance(value, T.FloatType | T.DoubleType)):
-        raise InputError(f"{reason}. {remedy}")
-    if isinstance(value, T.StringType):
-        text = F.array_join(f"c{position}", " ") if is_list else F.col(f"c{position}")
-        reading.stop(text.rlike(_WRITTEN_VECTOR), reason, remedy)
+    kind = reading.table.types[position].simpleString()
+    if kind not in _TEXTS:
+        return None
+    return F.col(f"c{position}") if kind == "string" else F.array_join(f"c{position}", " ")
 
 
 def _title(reading: Reading) -> None:
@@ -129,7 +160,7 @@ def read_availability(reading: Reading) -> Input:
     never = F.lit(None).cast("long")
     start, end = (reading.add(name, never) if is_open[name] else reading.time(name) for name in is_open)
     reading.reject(end < start, "end is before start")
-    windows = reading.finish()
+    windows = reading.finish(with_others=True)
     counts = F.col("problem").isNotNull() | start.isNull() | ~start.eqNullSafe(end)
     return replace(windows, judged=windows.judged.where(counts))
 

@@ -109,7 +109,7 @@ def _profile_keys(requests: pa.Table, catalogue: Catalogue, by_group: bool) -> p
     """The distinct (chunk, user_id, context) that requests may need."""
     shared = catalogue.shared
     by_group = by_group or shared.preferences.repeat_penalty < 1
-    starts, members = (distinct_members if by_group else flatten)(requests["members"])
+    starts, members = distinct_members(requests["members"])[:2] if by_group else flatten(requests["members"])
     (ids, user), request = distinct(members), row_ids(starts)
     contexts = shared.contexts.encode(requests)
     complete = shared.contexts.complete(contexts)

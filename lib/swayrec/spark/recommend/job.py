@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from swayrec.arrays.arrow import texts
 from swayrec.data.habits import exclusion_of
@@ -16,8 +17,11 @@ from swayrec.errors import StoreError
 from swayrec.learning.catalogue import Catalogue
 from swayrec.plugins import METHODS
 from swayrec.progress import Summary, examples
+from swayrec.serving.recent import OF_NO_MEMBER, OF_UNKNOWN_ITEM
 from swayrec.serving.recommender import Answer, Recommender, tally
 from swayrec.serving.rows import constant_columns, output_rows, output_schema
+from swayrec.serving.rule_book import applied_to
+from swayrec.serving.variety.history import BATCH_NUMBER
 from swayrec.settings.recommend import Recommend
 from swayrec.spark.broadcast import Broadcast
 from swayrec.spark.recommend.chunks import Work, map_requests, needed_columns
@@ -39,6 +43,7 @@ class RecommendJob:
     options: Recommend
     batch: Batch
     name: str
+    number: int | None = None  # its place among the output's batches, where lists are remembered
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -48,7 +53,11 @@ class RecommendJob:
         options, constants = self.options, constant_columns(self.name, self.version)
 
         def rank(recommender: Recommender, table: pa.Table) -> Iterator[pa.Table]:
-            yield output_rows(recommender, table, recommender.prepare(options), constants)[0]
+            strategy = recommender.prepare(options)
+            yield from (
+                output_rows(recommender, each, strategy, constants)[0]
+                for each in strategy.rules.pieces(table)
+            )
 
         return self._map(rank, self.schema)
 
@@ -56,12 +65,14 @@ class RecommendJob:
         """The lists wait in `store`'s scratch until they have passed the guards."""
         options, constants = self.options, constant_columns(self.name, self.version)
 
-        def rank_and_count(recommender: Recommender, table: pa.Table) -> Iterator[pa.Table]:
-            rows, answer = output_rows(recommender, table, recommender.prepare(options), constants)
-            yield stage_table("rows", rows)
-            yield stage_json(
-                "tally", {"counts": tally(answer), "examples": _examples(recommender, table, answer)}
-            )
+        def rank_and_count(recommender: Recommender, chunk: pa.Table) -> Iterator[pa.Table]:
+            strategy = recommender.prepare(options)
+            for table in strategy.rules.pieces(chunk):
+                rows, answer = output_rows(recommender, table, strategy, constants)
+                yield stage_table("rows", rows)
+                yield stage_json(
+                    "tally", {"counts": tally(answer), "examples": _examples(recommender, table, answer)}
+                )
 
         before = output.requests_in(self.name)
         validator.shrinkage(f"requests for batch {self.name!r}", self.batch.requests, before)
@@ -74,7 +85,9 @@ class RecommendJob:
                 staged = store.get(store.scratch, validator.run, pinned=True)
                 counts = self._review(staged_json(staged, "tally"), before, validator)
             with validator.progress.step("Writing the recommendations"):
-                output.replace(self.name, staged_table(staged, "rows", self.schema))
+                rows = staged_table(staged, "rows", self.schema)
+                numbered = {} if self.number is None else {BATCH_NUMBER: F.lit(self.number).cast("long")}
+                output.replace(self.name, rows.withColumns(numbered))
         finally:
             store.discard([validator.run], [store.scratch])
         headline = (
@@ -86,6 +99,7 @@ class RecommendJob:
         manifest, options = self.version.manifest, self.options
         profiles = needed_columns(self.catalogue, manifest, self.profiles, options)
         k = min(options.k, len(self.catalogue)) * (16 if options.explain else 1)
+        k = max(k, min(options.ranked_items, len(self.catalogue)) // 4) + options.k * options.lists_remembered
         catalogue = Broadcast(self.store.spark, self.catalogue)
         return map_requests(
             self.batch, profiles, catalogue, manifest, k, work, schema, options.exclude_chosen
@@ -112,6 +126,7 @@ class RecommendJob:
         why = "Does `availability` cover their times?" if has_guide else "Are their candidates in `items`?"
         if any(exclusion_of(self.options.exclude_chosen, self.version.manifest.habits)):
             why += " Or does recommend.exclude_chosen leave out all that there is?"
+        why += " Or do the rules?" * bool(self.options.rules)
         validator.mismatch(
             empty, counts["requests"], f"requests have nothing eligible, such as {unserved}. {why}"
         )
@@ -121,6 +136,12 @@ class RecommendJob:
                 validator.progress.warn(
                     f"The model never saw {dimension} {examples(sorted(values))}, and takes it as unknown."
                 )
+        for rule in self.options.rules:
+            if rule.when and not counts[applied_to(rule)]:
+                validator.progress.warn(f"The rule {rule} applies to no request.")
+        for name in (OF_NO_MEMBER, OF_UNKNOWN_ITEM):
+            message = f"{name.replace('rows of', 'rows are of')}, and were left out."
+            validator.mismatch(counts[name], counts["recent rows"], message)
         processed = counts.pop("items processed", 0)
         return {**counts, "mean items processed": round(processed / max(1, counts["requests"]))}
 

@@ -9,13 +9,16 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from swayrec import limits
 from swayrec.arrays.arrow import flatten, nest
 from swayrec.arrays.batches import Batches, pieces
 from swayrec.data.profiles import shards_of
-from swayrec.errors import InputError, located
+from swayrec.errors import InputError, located, suggest
 from swayrec.parsing.cells import spellings
+from swayrec.parsing.column_names import matches
 from swayrec.parsing.requests import REPEATED, UNTIMED, RequestParser, first_problems, remedies
 from swayrec.parsing.tables import plain
+from swayrec.settings.rules import Rule, rules_among
 from swayrec.spark.arrow_maps import arrow_schema, map_tables
 from swayrec.spark.inputs.input import Input
 from swayrec.spark.validator import Validator
@@ -56,6 +59,25 @@ def _judged(parser: RequestParser, cells: pa.Table) -> pa.Table:
     )
     others["problem"] = pc.coalesce(cells["problem"], first_problems(problems, len(cells)))
     return pa.table([*parsed.columns, *others.values()], [*parsed.column_names, *others])
+
+
+def for_parser(source: Input, parser: RequestParser) -> Input:
+    """With the requests' other columns that its rules read."""
+    names = [*source.others]
+    for name in parser.columns:
+        if not matches(name, names):
+            raise InputError(
+                f"{source.label}: no column {name!r}, which a rule reads. {suggest(name, names)}"
+            )
+    return source.keeping([names[matches(name, names)[0]] for name in parser.columns])
+
+
+def rules_in(source: Input) -> list[Rule]:
+    """Those that requests bring in their column `rules`."""
+    if "rules" not in source.checked.columns:
+        return []
+    cells = source.rows.select(F.col("rules").cast("string")).distinct().limit(limits.OWN_RULE_SETS + 3)
+    return rules_among(cells.toArrow()[0].to_pylist())
 
 
 def judge(source: Input, parser: RequestParser) -> Input:

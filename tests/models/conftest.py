@@ -1,0 +1,1 @@
+from tests.models.cases import case, fitted_cases  # noqa: F401
