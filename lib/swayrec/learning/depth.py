@@ -14,7 +14,7 @@ from swayrec.learning.relevance_lists import favourites
 from swayrec.plugins import METHODS
 from swayrec.progress import size
 from swayrec.ranking.eligibility import NO_FILTERS
-from swayrec.ranking.ranker import Plan, empty_lists
+from swayrec.ranking.ranker import SMALL_CATALOGUE, Plan, empty_lists
 from swayrec.ranking.scoring import Groups
 from swayrec.ranking.threshold import Relevance, threshold_algorithm
 from swayrec.settings import Settings
@@ -44,6 +44,17 @@ def asked_depth(settings: Settings, items: int) -> int:
     if isinstance(depth, str):
         depth = SHORTEST if depth == "auto" else math.ceil(float(depth.rstrip("% ")) * items / 100)
     return depth
+
+
+def keeps_no_lists(catalogue: Catalogue) -> bool:
+    """Under `auto`: where they could not be used, or are dear to make and the method would not read them."""
+    settings = catalogue.shared.settings
+    if settings.relevance_lists.depth != "auto":
+        return False
+    is_dear = catalogue.shared.preferences.has_dear_lists and len(catalogue) >= SMALL_CATALOGUE
+    return (
+        is_dear and not catalogue.needs_lists(METHODS.load(settings.recommend.method))
+    ) or catalogue.is_scaled
 
 
 def choose_depth(settings: Settings, items: int, projection: Projection | None) -> int:

@@ -1,7 +1,9 @@
 """Run a function over a DataFrame's Arrow batches, in pieces of the size that suits it."""
 
 import contextlib
+import ctypes
 import json
+import platform
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
@@ -32,12 +34,23 @@ def map_tables(
     """mapInArrow, with the result held to `schema`, which Spark itself does not check."""
 
     def run(batches: Batches) -> Iterator[pa.RecordBatch]:
+        release_memory()
         for table in work(batches):
             if table.num_rows:
                 rows = max(1, table.num_rows * _BATCH_BYTES // max(1, table.nbytes))
                 yield from table.select(schema.names).cast(schema).to_batches(rows)
+            if table.nbytes > _BATCH_BYTES:
+                del table
+                release_memory()
 
     return frame.mapInArrow(run, from_arrow_schema(schema))
+
+
+def release_memory() -> None:
+    """Both allocators keep what was freed, which would add a few hundred MB to a worker's next peak."""
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def sum_arrays(frames: Iterable[DataFrame], work: Callable[[Batches], Iterable[Array]], length: int) -> Array:

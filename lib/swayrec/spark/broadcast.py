@@ -15,7 +15,7 @@ from pyspark.sql import SparkSession
 
 from swayrec.errors import SetupError
 from swayrec.plugins import LOOSE_MODULES
-from swayrec.spark.arrow_maps import is_connect
+from swayrec.spark.arrow_maps import is_connect, release_memory
 
 Content = TypeVar("Content")
 
@@ -49,7 +49,7 @@ class Broadcast(Generic[Content]):
     def value(self) -> Content:
         if self._name not in _unpacked:
             _unpacked.clear()  # a worker outlives a job
-            pa.default_memory_pool().release_unused()
+            release_memory()
             pa.set_cpu_count(1)  # Spark gives a task one core
             packed = self._packed or self._read_file()
             _unpacked[self._name] = pickle.loads(pa.decompress(packed, self._size, "zstd", asbytes=True))

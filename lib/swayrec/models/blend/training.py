@@ -5,9 +5,11 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from swayrec.arrays.kernels import Array
 from swayrec.data.habits import Exclusion
+from swayrec.data.items import ItemIndex
 from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.in_memory import LogsInMemory
 from swayrec.learning.sample import Sample
@@ -36,6 +38,7 @@ from swayrec.models.blend.tuning import Tuned, tune
 
 _TREND_HALF_LIVES = 8  # in the time that the last nine tenths of the rows span
 _LEAST_SHOWN = 0.03
+_MOST_RIVALS = 100_000
 
 
 class Facts(NamedTuple):
@@ -132,11 +135,23 @@ def _tune(
     plain = first._replace(powers=0 * first.powers)
     model = copy.copy(before)  # with what it has cached about the items' attributes
     model.learned = before.learned | rates | to_arrays(plain, plain)
-    catalogue, tuned = Catalogue(SharedModel(shared.settings, model), None, untrained.availability), []
+    items, tuned = _items_to_tune_on(shared.items, records["item"][is_withheld]), []
+    catalogue = Catalogue(SharedModel(shared.settings, model), items, untrained.availability)
     for in_group, start in enumerate((first.alone(), first)):
         held = hold_out(catalogue, sample, split, is_copy, bool(in_group))
         tuned.append(held and tune(catalogue, held, start, exclusion, split.seed))
     return _summary(model, first, *tuned)
+
+
+def _items_to_tune_on(index: ItemIndex, withheld: Array) -> pa.Table | None:
+    """Of a large catalogue, the commonest and the withheld ones. The rest would fill memory, and rival few."""
+    if index.described.sum() <= _MOST_RIVALS:
+        return None
+    is_kept = np.zeros(len(index), bool)
+    is_kept[np.argsort(-index.rows * index.described, kind="stable")[:_MOST_RIVALS]] = is_kept[withheld] = (
+        True
+    )
+    return index.table.filter(is_kept & index.described)
 
 
 def _summary(model: Blend, first: Mixture, alone: Tuned | None, in_group: Tuned | None) -> Learned:

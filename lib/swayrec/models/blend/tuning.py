@@ -1,5 +1,6 @@
 """Choose `blend`'s mixtures, and how `sway` weighs members, on the withheld rows of a sample of users."""
 
+from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from swayrec.arrays.kernels import Array, kernel
-from swayrec.arrays.sparse import Ragged, Sparse, incidence
+from swayrec.arrays.sparse import Ragged, Sparse, incidence, spans, starts_of
 from swayrec.data.habits import Exclusion
 from swayrec.data.profiles import Total
 from swayrec.learning.catalogue import Catalogue
@@ -31,12 +32,13 @@ from swayrec.models.blend.rates import condition_rows
 from swayrec.ranking.direct import score_block
 from swayrec.ranking.eligibility import are_eligible
 from swayrec.ranking.methods.monotone import Average
-from swayrec.ranking.ranker import Plan
+from swayrec.ranking.ranker import Plan, copy_lists, empty_lists, runs
 from swayrec.ranking.scoring import Groups, Space, mix, unmix
 from swayrec.ranking.windows import EVER
 
 SWAY_POWERS, ROWS_POWERS = (0, 1, 3, 6), (0, 0.5, -0.5)
 _HARD_RIVALS, _RANDOM_RIVALS = 150, 50
+_ENTRIES_AT_ONCE = 400_000
 _POWER_BOUNDS = [(-0.5, 0.5), (0, 1.5), (-1, 2), (-7, 0)], (0, 2)  # of FACTORS, and of a dimension
 _NEGLIGIBLE = 0.003  # of the chosen items' scores: links that give less are not worth their time
 
@@ -81,10 +83,20 @@ class _Trial:
         contexts = self.contexts, self.model.contexts.complete(self.contexts)
         return weigh_members(profiles.counts, self.held.starts, self.held.users, contexts, policy).weights
 
-    def groups(self, mixture: Mixture, powers: tuple[float, float] = (0.0, 0.0)) -> Groups:
-        held = self.held
-        vectors, rows = self.model.mix_groups(held.profiles, held.starts, held.users, self.contexts, mixture)
-        return Groups(held.starts, rows, self.member_weights(powers), Sparse.of(vectors))
+    def groups(
+        self, mixture: Mixture, powers: tuple[float, float] = (0.0, 0.0)
+    ) -> Iterator[tuple[Array, Groups]]:
+        """A run of the choices at a time, since their members' profiles would be most of a worker's memory."""
+        held, weights = self.held, self.member_weights(powers)
+        entries = np.diff(held.profiles.sums.indptr)[held.profiles.user_starts[held.users]]
+        for run in runs(
+            np.arange(len(held.rows)), np.add.reduceat(entries, held.starts[:-1]), _ENTRIES_AT_ONCE
+        ):
+            starts, members = spans(held.starts, run)
+            vectors, rows = self.model.mix_groups(
+                held.profiles, starts, held.users[members], self.contexts[run], mixture
+            )
+            yield run, Groups(starts, rows, weights[members], Sparse.of(vectors))
 
     def draw_rivals(self, first: Mixture, exclusion: Exclusion, rng: np.random.Generator) -> None:
         """The items that the `first` mixture ranks highest, and a uniform draw that stands for all the others."""
@@ -97,7 +109,9 @@ class _Trial:
         filters = catalogue.unfiltered._replace(
             periods=periods, excluded=Ragged.of(excluded.indptr, excluded.indices)
         )
-        lists = catalogue.ranker.rank(self.groups(first), filters, Plan(_HARD_RIVALS, Average())).lists
+        lists, plan = empty_lists(count, _HARD_RIVALS), Plan(_HARD_RIVALS, Average())
+        for run, groups in self.groups(first):
+            copy_lists(catalogue.ranker.rank(groups, filters.take(run), plan).lists, run, lists)
         is_hard = lists.is_used
         drawn = rng.integers(len(catalogue), size=(count, _RANDOM_RIVALS), dtype=np.int32)
         keys = np.arange(count)[:, None] * len(catalogue)
@@ -141,16 +155,14 @@ class _Trial:
         )
         alone = [(first.only(view), np.flatnonzero(weights)) for view, weights in enumerate(first.weights)]
         alone += [(Mixture(0 * first.weights, each, first.powers), np.array([routes])) for each in np.eye(2)]
-        space = self.catalogue.ranker.space
-        return np.concatenate(
-            [
-                _scores_by_route(
-                    space, self.groups(mixture, powers), self.items, route_of.astype(np.int16), routes + 2
-                )[wanted]
-                for mixture, wanted in alone
-                if len(wanted)
-            ]
-        )
+        space, route_of = self.catalogue.ranker.space, route_of.astype(np.int16)
+        firsts = starts_of(np.array([len(wanted) for _, wanted in alone]))
+        terms = np.empty((firsts[-1], *self.items.shape), np.float32)
+        for at, (mixture, wanted) in zip(firsts, alone, strict=False):
+            for run, groups in self.groups(mixture, powers) if len(wanted) else ():
+                scores = _scores_by_route(space, groups, self.items[run], route_of, routes + 2)
+                terms[at : at + len(wanted), run] = scores[wanted]
+        return terms
 
     def fit(self, first: Mixture, member_powers: tuple[float, float]) -> tuple[Mixture, Array]:
         terms, factors, weights = self.terms(first, member_powers), self.log_factors(), first.terms
@@ -184,9 +196,11 @@ class _Trial:
     def best_member_powers(self, mixture: Mixture) -> tuple[float, float]:
         """Equal weights, unless others rank the choices better by more than chance would."""
         held, (choices, width) = self.held, self.items.shape
-        listed = Ragged.of(np.arange(choices + 1) * width, self.items.ravel())
-        space, members = self.catalogue.ranker.space, np.arange(len(held.users))
-        scores = score_block(space, self.groups(mixture), np.arange(choices), listed, False, None).scores
+        space, members, by_run = self.catalogue.ranker.space, np.arange(len(held.users)), []
+        for run, groups in self.groups(mixture):
+            listed = Ragged.of(np.arange(len(run) + 1) * width, self.items[run].ravel())
+            by_run.append(score_block(space, groups, run - run[0], listed, False, None).scores)
+        scores = np.concatenate(by_run)
         log_factors, losses = np.tensordot(mixture.powers, self.log_factors(), 1), {}
         for powers in product(map(float, SWAY_POWERS), map(float, ROWS_POWERS)):
             weights = csr_array((self.member_weights(powers), members, held.starts))

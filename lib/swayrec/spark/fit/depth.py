@@ -12,7 +12,15 @@ from swayrec.arrays.batches import Batches
 from swayrec.data import profiles
 from swayrec.data.profiles import SHARDS
 from swayrec.learning.catalogue import Catalogue
-from swayrec.learning.depth import DEPTHS, ENTRY_BYTES, Projection, asked_depth, choose_depth, try_depths
+from swayrec.learning.depth import (
+    DEPTHS,
+    ENTRY_BYTES,
+    Projection,
+    asked_depth,
+    choose_depth,
+    keeps_no_lists,
+    try_depths,
+)
 from swayrec.learning.records import Kind
 from swayrec.learning.relevance_lists import is_listed
 from swayrec.plugins import METHODS
@@ -33,7 +41,7 @@ def decide_depth(
 ) -> int:
     """Learns a sample only if that could change the depth: deeper lists might pay, or the lists might not fit."""
     settings = catalogue.shared.settings
-    if settings.relevance_lists.depth == "auto" and catalogue.is_scaled:
+    if keeps_no_lists(catalogue):
         return 0
     method, projection = METHODS.load(settings.recommend.method), None
     might_pay = settings.relevance_lists.depth == "auto" and catalogue.needs_lists(method)

@@ -51,7 +51,11 @@ def dry_run(validator: Validator, inputs: Inputs, store: Store) -> Summary:
     with validator.progress.step("Learning a sample of the users"):
         broadcast = Broadcast(store.spark, catalogue)
         projection = depth.project(broadcast, logs_by_kind(data), trained, data.records)
-    chosen = depth.choose_depth(validator.settings, len(catalogue), projection)
+    chosen = (
+        0
+        if depth.keeps_no_lists(catalogue)
+        else depth.choose_depth(validator.settings, len(catalogue), projection)
+    )
     counts = row_counts(data, len(catalogue), None) | validator.counts
     sizes = (
         f"profiles {size(projection.profile_bytes)}, relevance lists {size(projection.list_bytes(chosen))}"
