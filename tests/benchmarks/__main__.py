@@ -16,6 +16,7 @@ USUAL = [
     "nightly",
     "growth",
     "features",
+    "steering",
     "odd_nights",
 ]
 

@@ -27,7 +27,7 @@ def with_the_peer():
 
         from swayrec.ranking import ranker
 
-        def peers_scan(space, index, groups, filters, requests, lists):
+        def peers_scan(space, index, groups, filters, requests, lists, scales):
             if not hasattr(index, "peer"):
                 index.peer = make_peer(recommender.catalogue.ranker.vectors)
             starts, features, values = groups.profiles

@@ -1,4 +1,5 @@
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from scipy.sparse import csr_array, eye_array
 
 from swayrec.arrays.sparse import Sparse
 from swayrec.evaluation.members import judge
+from swayrec.evaluation.variety import variety_of
 from swayrec.ranking.eligibility import NO_FILTERS
 from swayrec.ranking.ranker import Ranker
 from swayrec.ranking.scoring import Groups
@@ -45,3 +47,14 @@ def test_the_footrule_runs_from_0_to_12():
 def test_a_lone_indifferent_member_and_a_short_list():
     assert judged([[2, 2, 2]], [1], 1) == pytest.approx((np.nan, 1), nan_ok=True)
     assert judged([[3, 1, 0]], [0, -1], 2)[1] == 0.75
+
+
+def test_novelty_and_diversity():
+    vectors = csr_array(np.array([[1, 0], [1, 0], [0.6, 0.8]]))
+    catalogue = SimpleNamespace(
+        shared=SimpleNamespace(items=SimpleNamespace(rows=np.array([15, 3]))),
+        index_codes=np.array([0, 1, -1]),
+        unit_likeness=Ranker(vectors, np.zeros(0, np.int32), np.zeros(3)).space,
+    )
+    found = variety_of(catalogue, np.int32([[0, 1, 2], [1, 0, -1], [2, -1, -1], [-1, -1, -1]]))
+    np.testing.assert_allclose(found, [[0.5, 0.8 / 3], [0.25, 0], [1, np.nan], [np.nan, np.nan]], atol=1e-6)

@@ -3,6 +3,7 @@
 import json
 from datetime import timedelta
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -173,6 +174,49 @@ def test_a_call_adds_to_the_rules_and_cannot_lift_them(case):
 
 @one_model("tags")
 @pytest.mark.parametrize(
+    ("when", "arguments"),
+    [
+        ({"kids": 1}, {"context": {"kids": True}}),
+        ({"kids": "yes", "Kids": True}, {"context": {"kids": True}}),
+        ({"price": 4.5}, {"context": {"price": "4.50"}}),
+        ({"price": "4.00"}, {"context": {"price": 4}}),
+        ({"slot": "night"}, {"time": "2024-03-29 21:00"}),
+        ({"group_id": 7}, {"group_id": "7"}),
+    ],
+)
+def test_equal_values_meet_however_they_are_written(case, when, arguments):
+    rules = [{"only": {"item_id": 5}, "when": when}]
+    assert case.local.recommend([3], rules=rules, exclude_chosen=False, **arguments)[
+        "item_id"
+    ].to_pylist() == [5]
+    assert len(case.local.recommend([3], rules=rules)) == 10
+
+
+@one_model("tags")
+def test_a_rule_with_a_long_array_is_not_taken_for_another(case):
+    for item in (5, 6):
+        ids = np.insert(np.arange(1000, 3000), 1000, item)
+        assert case.local.recommend([3], rules=[{"only": {"item_id": ids}}])["item_id"].to_pylist() == [item]
+
+
+@one_model("tensor")
+def test_what_a_rule_reads_must_be_there(case):
+    for door in (case.local.recommend_batch, case.model.recommend):
+        with pytest.raises(swayrec.InputError, match="no column 'company', which a rule reads"):
+            door(
+                case.requests.drop_columns("company"),
+                rules=[{"never": {"genres": "news"}, "when": {"company": "family"}}],
+            )
+    items = case.world.now()["items"]
+    without_windows = swayrec.load({"model": {"path": case.model.settings.model.path}}, items=items).local()
+    with pytest.raises(swayrec.SettingsError, match="its column 'country' is not stored"):
+        without_windows.recommend(
+            [3], time="2024-03-29", context={"country": "it"}, rules=[{"match": "country"}]
+        )
+
+
+@one_model("tags")
+@pytest.mark.parametrize(
     ("rule", "error", "message"),
     [
         ({"never": {"genre": "news"}}, swayrec.SettingsError, "no column 'genre'.*Did you mean 'genres'"),
@@ -185,6 +229,11 @@ def test_a_call_adds_to_the_rules_and_cannot_lift_them(case):
             {"never": {"genres": "news"}, "when": {"kid": True}},
             swayrec.InputError,
             "no column 'kid', which a rule",
+        ),
+        (
+            {"never": {"genres": "news"}, "when": {"group_id": 1}},
+            swayrec.InputError,
+            "no column 'group_id', which a rule",
         ),
         ({"never": {"genres": []}}, swayrec.SettingsError, "give a value, a list of values, or a range"),
         ({"boost": {"genres": "news"}}, swayrec.SettingsError, "`boost` and `by` go together"),

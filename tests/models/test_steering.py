@@ -4,6 +4,7 @@ import itertools
 import json
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -175,7 +176,8 @@ def test_a_recent_row_with_no_weight_is_as_the_members_usual_one(case):
 RECENT_CELLS = [
     [{"user_id": "g", "item_id": 5, "weight": 3.0}, {"user_id": "g", "item_id": 6, "weight": 4.0}],
     [{"User ID": "g", "item_id": "5", "rating": "3"}, {"User ID": "g ", "item_id": "6.0", "rating": "4"}],
-    {"g": {"5": 3, "6": 4}},
+    {"g": {5: 3, np.int64(6): np.float32(4)}},
+    [("g", 5, 3), ("g", "6", 4)],
     '{"g": {"5": 3, "6": 4}}',
     "{'g': {5: 3, 6: 4}}",
     '[["g", 5, 3], ["g", 6, 4]]',
@@ -190,9 +192,18 @@ def test_cells_may_be_written_in_any_usual_way(case):
         return scores(case.local.recommend_batch(request, rotation=2 * ("shown" in cells), method="avg"))
 
     expected = scores(case.local.recommend({3: 1, "g": 2.5}, recent={"g": {5: 3, 6: 4}}, method="avg"))
-    by_weights = [[1, 2.5], "1|2.5", "[1, 2.5]", {"g": 2.5}, '{"g": 2.5, "3": 1}']
+    by_weights = [[1, 2.5], "1|2.5", "[1, 2.5]", {"g": 2.5, 3: 1}, '{"g": 2.5, "3": 1}']
     for recent, member_weights in zip(RECENT_CELLS, itertools.cycle(by_weights)):
         assert listed(recent=recent, member_weights=member_weights) == expected
+    as_frame = pd.DataFrame(
+        {"request_id": [0], "members": ["3|g"], "recent": [RECENT_CELLS[2]], "member_weights": [{"g": 2.5}]}
+    )
+    assert scores(case.model.recommend(as_frame, method="avg").toArrow()) == expected
+    as_map = pa.array(
+        [[("g", [("5", 3), ("6", None)])]], pa.map_(pa.string(), pa.map_(pa.string(), pa.int8()))
+    )
+    with_map = case.local.recommend_batch({"request_id": [0], "members": ["g"], "recent": as_map})
+    assert scores(with_map) == scores(case.local.recommend("g", recent={"g": {5: 3, 6: None}}))
     first, second, *rest = listed()
     for shown in ([[first], [second]], [first, second], f"{first}|{second}", f"[[{first}], [{second}]]"):
         assert [*listed(shown=shown)][:8] == rest

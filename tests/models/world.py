@@ -28,7 +28,7 @@ class World:
         return {name: pa.Table.from_pylist(getattr(self, name)) for name in names if getattr(self, name)}
 
     def at_fit(self):
-        return self.frames("items", "availability", "choices", "group_choices")
+        return self.now() | self.frames("items", "choices", "group_choices")
 
     def now(self):
         frames = {"items": pa.Table.from_pylist([each | details(each["item_id"]) for each in self.items_now])}

@@ -39,6 +39,7 @@ class Manifest(BaseModel):
     has_group_log: bool
     has_items: bool
     has_availability: bool
+    window_columns: list[str] = []  # those of `availability` that are not stored
     mean_influence: float = 1
     mean_sway: float = 1
     profile_bytes: int = 0  # of a row, on average

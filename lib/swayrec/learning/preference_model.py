@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -206,6 +207,11 @@ class PreferenceModel(ABC):
                 f"{type(self).__name__}: {', '.join(wrong)} cannot be stored. Keep what a model learns in "
                 "self.learned, as NumPy arrays of numbers or text: for a sparse array, its data, indices and indptr."
             )
+
+    @cached_property
+    def indexed_values(self) -> csr_array:
+        """[the indexed items, vocabulary]"""
+        return self.vocabulary.encode(self.items.table)
 
     @property
     def width(self) -> int:

@@ -40,10 +40,9 @@ class SharedModel:
     def vocabulary(self) -> Vocabulary:
         return self.preferences.vocabulary
 
-    @cached_property
+    @property
     def values(self) -> csr_array:
-        """[the indexed items, vocabulary]"""
-        return self.vocabulary.encode(self.items.table)
+        return self.preferences.indexed_values
 
     @cached_property
     def vectors(self) -> csr_array:

@@ -12,7 +12,7 @@ from swayrec.arrays.arrow import Codes, Column, combine_chunks, texts
 from swayrec.errors import InputError, located, suggest
 from swayrec.parsing import nested, requests
 from swayrec.parsing.cells import as_ids, look_up
-from swayrec.parsing.column_names import Columns, dimensions_in, mapping_for, matches
+from swayrec.parsing.column_names import Columns, dimensions_in, fold_name, matches
 from swayrec.parsing.tables import as_table, plain
 
 
@@ -20,15 +20,16 @@ def parse_table(given: Any, parser: requests.RequestParser, groups: pa.Table | N
     """`given` is anything that `as_table` takes. `groups` has group_id and members."""
     with located("requests"):
         try:
-            table = as_table(given)
+            table = as_table(given, requests.nested_columns(parser.source))
         except (TypeError, ValueError) as error:
             raise InputError(f"not a table, nor a dict of columns of one length: {error}") from None
-        names, mapping = table.column_names, mapping_for(table.column_names, parser.source.columns)
+        names, mapping = table.column_names, requests.mapping_in_a_call(table.column_names, parser.source)
         columns = Columns(names, mapping, requests.REQUEST_COLUMNS, dimensions_in(names, parser.context))
         positions = requests.request_columns(columns, parser.context, groups is not None)
-        positions |= {
-            f"column_{at}": require_for_rule(columns, name) for at, name in enumerate(parser.columns)
-        }
+        found = {f"column_{at}": columns.find(name) for at, name in enumerate(parser.columns)}
+        positions |= {name: at for name, at in found.items() if at is not None}
+        if unread := parser.unread(positions, parser.rules):
+            raise columns.missing(unread, why=", which a rule reads")
         cells = {name: table[at] for name, at in positions.items()}
         if groups is not None and "group_id" in cells:
             row = look_up(as_ids(combine_chunks(cells["group_id"])), Codes(texts(groups["group_id"])))
@@ -41,12 +42,6 @@ def parse_table(given: Any, parser: requests.RequestParser, groups: pa.Table | N
         return parsed
 
 
-def require_for_rule(columns: Columns, name: str) -> int:
-    if (position := columns.find(name)) is None:
-        raise columns.missing(name, why=", which a rule reads")
-    return position
-
-
 def parse_one(
     arguments: Mapping[str, Any], context: Mapping[str, Any], parser: requests.RequestParser
 ) -> pa.Table:
@@ -57,15 +52,12 @@ def parse_one(
         given = {"request_id": 0} | {name: value for name, value in arguments.items() if value is not None}
         ours = _our_names(parser)
         for name, value in context.items():
-            if not (found := matches(name, [*ours.values()])):
+            if not matches(name, [*ours.values()]):
                 hint = suggest(name, ours.values()) if ours else "The model has none, and no rule reads it."
                 raise InputError(f"there is no dimension {name!r}. {hint}")
-            given[[*ours][found[0]]] = value
-        for at, name in enumerate(parser.columns):
-            if f"column_{at}" not in given and any(
-                rule.match == name and not rule.when for rule in parser.rules
-            ):
-                raise InputError(f"a rule matches on `{name}`. Give it, as  context={{{name!r}: ...}}")
+            given |= {key: value for key, each in ours.items() if fold_name(each) == fold_name(name)}
+        if unread := parser.unread(given, [rule for rule in parser.rules if not rule.when]):
+            raise InputError(f"a rule matches on `{unread}`. Give it, as  context={{{unread!r}: ...}}")
         if isinstance(members := given.get("members"), Mapping):
             given |= {"members": [*members], "member_weights": [*members.values()]}
         cells = {name: _CELLS.get(name, _cell)(name, value) for name, value in given.items()}

@@ -225,13 +225,14 @@ def _from_text(text: str) -> Any:
 
 
 def _objects(cells: pa.Array) -> list[Any]:
-    """Maps as dicts. Arrow gives every row all the keys that any has, so those with no value are left out."""
+    """Maps as dicts. A struct has every key that any row has, so those with no value are left out."""
 
     def tidy(value: Any) -> Any:
         if isinstance(value, list) and not (value and isinstance(value[0], tuple)):
             return [*map(tidy, value)]
         if isinstance(value, list | dict):
-            return {key: tidy(each) for key, each in dict(value).items() if each is not None}
+            is_map = isinstance(value, list)
+            return {key: tidy(each) for key, each in dict(value).items() if each is not None or is_map}
         return value
 
     return [*map(tidy, cells.to_pylist())]

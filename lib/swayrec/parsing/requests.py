@@ -1,6 +1,6 @@
 """The one reader of requests. The driver calls it on a table, and Spark's executors on each batch of rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from swayrec.data.feedback import Scale
 from swayrec.errors import InputError, located
 from swayrec.parsing import nested
 from swayrec.parsing.cells import ROUNDED, as_ids, as_labels, as_lists
-from swayrec.parsing.column_names import Columns, matches
+from swayrec.parsing.column_names import Columns, fold_name, mapping_for, matches
 from swayrec.parsing.nested import Problems
 from swayrec.parsing.tables import is_plain
 from swayrec.parsing.times import TIME_REMEDIES, as_times, micros
@@ -52,6 +52,18 @@ def request_columns(columns: Columns, context: Context, has_groups: bool) -> dic
         names["members"] = "user_id"
     names |= {f"context_{at}": name for at, name in enumerate(context.dimensions)}
     return found | {ours: at for ours, name in names.items() if (at := columns.find(name)) is not None}
+
+
+def nested_columns(source: Source) -> set[str]:
+    """For `as_table`."""
+    return {fold_name(source.columns.get(name) or name) for name in NESTED}
+
+
+def mapping_in_a_call(names: Sequence[str], source: Source) -> dict[str, str | None]:
+    """`mapping_for`, but a column that would steer lists can be turned off for all requests."""
+    return mapping_for(names, source.columns) | {
+        name: None for name in NESTED if not source.columns.get(name, name)
+    }
 
 
 def remedies() -> dict[str, str]:
@@ -95,6 +107,22 @@ class RequestParser:
     @property
     def columns(self) -> list[str]:
         return rule_columns(self.rules, self.context)
+
+    def unread(self, ours: Collection[str], rules: Iterable[Rule]) -> str | None:
+        """A column or dimension that the `rules` read, and that requests with these of `ours` say nothing of."""
+        dimensions = [*self.context.dimensions]
+        for name in (name for rule in rules for name in rule.request_columns):
+            if found := matches(name, dimensions):
+                has_time = "time" in ours or self.default_time is not None
+                is_derived = has_time and not self.context.dimensions[dimensions[found[0]]].is_column
+                is_there = is_derived or f"context_{found[0]}" in ours
+            elif name in self.columns:
+                is_there = f"column_{self.columns.index(name)}" in ours
+            else:
+                is_there = fold_name(name) != "group_id" or "group_id" in ours
+            if not is_there:
+                return name
+        return None
 
     def parse(self, cells: Mapping[str, Column]) -> tuple[pa.Table, Problems]:
         """From the cells of `request_columns`, and any GROUP_MEMBERS and `rule_columns`.

@@ -1,16 +1,25 @@
 """Tables in memory, in the few Arrow types that both Spark and the parsers take."""
 
-from collections.abc import Mapping
+import contextlib
+import json
+from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pydantic import BaseModel
 
 from swayrec.errors import InputError
+from swayrec.parsing.column_names import fold_name
 
 
-def as_table(frame: Any) -> pa.Table:
-    """From a pandas DataFrame, a dict of columns, or anything else that `pyarrow.table` takes."""
+def as_table(frame: Any, nested: Collection[str] = ()) -> pa.Table:
+    """From a pandas DataFrame, a dict of columns, or anything else that `pyarrow.table` takes.
+
+    The columns named in `nested`, in folded form, may hold any of Python's dicts and lists.
+    """
     if isinstance(frame, pd.DataFrame):
         frame = frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
     elif not isinstance(frame, Mapping):
@@ -21,12 +30,40 @@ def as_table(frame: Any) -> pa.Table:
     for name, values in pairs:
         try:
             is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
-            column = values if is_arrow else pa.array(values, from_pandas=True)
+            read = _nested_column if fold_name(str(name)) in nested else partial(pa.array, from_pandas=True)
+            column = values if is_arrow else read(values)
         except (pa.ArrowException, OverflowError) as error:
             raise InputError(f"column {name!r} mixes types ({error}). Convert it to one type.") from None
         names.append(str(name))
         columns.append(plain(column))
     return pa.table(columns, names=names)
+
+
+def _nested_column(cells: Any) -> pa.Array:
+    """As JSON where Arrow would refuse the cells, or would give every row a field for each key of any dict."""
+    if not any(isinstance(cell, Mapping) for cell in cells):
+        with contextlib.suppress(pa.ArrowException, OverflowError):
+            return pa.array(cells, from_pandas=True)
+    objects = map(as_objects, cells)
+    return pa.array(
+        [each if each is None or isinstance(each, str) else json.dumps(each) for each in objects], pa.string()
+    )
+
+
+def as_objects(value: Any) -> Any:
+    """In the types that JSON has."""
+    if isinstance(value, str | int):
+        return value
+    if isinstance(value, BaseModel):
+        value = value.model_dump(exclude_defaults=True, warnings=False)
+    if isinstance(value, Mapping):
+        return {str(key): as_objects(each) for key, each in value.items()}
+    if isinstance(value, pa.Array | pa.ChunkedArray):
+        value = value.to_pylist()
+    if pd.api.types.is_list_like(value):
+        return [*map(as_objects, value)]
+    value = value.item() if isinstance(value, np.number | np.bool_) else value
+    return None if pd.isna(value) else value if isinstance(value, int | float) else str(value)
 
 
 def plain(column: pa.Array) -> pa.Array:

@@ -21,7 +21,9 @@ from swayrec.parsing.tables import plain
 from swayrec.settings.inputs import Source
 from swayrec.settings.rules import Range, Wanted
 
-_SPELLINGS = {"true": ("1", "yes", "y", "t"), "false": ("0", "no", "n", "f")}
+_BOOLEANS = {"true": ("1", "yes", "y", "t"), "false": ("0", "no", "n", "f")}
+# A boolean meets each of its spellings, which do not meet one another: `no` may be Norway.
+_SPELLINGS = _BOOLEANS | {each: (boolean,) for boolean, spellings in _BOOLEANS.items() for each in spellings}
 _CACHED_BYTES = 64 << 20
 
 
@@ -43,7 +45,9 @@ def as_numbers(labels: pa.Array, source: Source) -> tuple[Array, Array]:
 
 
 def folded(labels: pa.Array) -> pa.Array:
-    return pc.utf8_lower(pc.utf8_normalize(labels, "NFKC"))
+    """In one letter case and Unicode form, and with 4.50 as 4.5."""
+    lower = pc.utf8_lower(pc.utf8_normalize(labels, "NFKC"))
+    return pc.replace_substring_regex(lower, r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2")
 
 
 class Values:
@@ -111,8 +115,10 @@ class Values:
         if isinstance(wanted, Range):
             return []
         keys = self._keys_of(wanted)
-        is_there = numbers(pc.or_(pc.is_in(keys, self._keys), pc.is_in(keys, pa.array([*_SPELLINGS]))))
-        return pa.array(wanted).filter(~is_there).to_pylist()
+        unseen = pa.array(wanted).filter(pc.invert(pc.is_in(keys, self._keys))).to_pylist()
+        return [
+            each for each in unseen if each.lower() not in _SPELLINGS or not self._are_wanted((each,)).any()
+        ]
 
     def holding(self, wanted: Wanted) -> Array:
         """bool [owners]: those with a value that is `wanted`."""
@@ -145,6 +151,8 @@ class UserColumns:
         label, names, cells, source = self.raw
         if not (found := matches(name, names)):
             raise SettingsError(f"{label} has no column {name!r} of plain values. {suggest(name, names)}")
+        if names[found[0]] not in cells:
+            raise SettingsError(f"{label}: its column {name!r} is not stored. Pass it to `load` again.")
         column, is_id = cells[names[found[0]]], names[found[0]] == "item_id"
         lists = nest(np.arange(len(column) + 1), texts(column)) if is_id else as_label_lists(column, source)
         return Values(f"{label}: `{name}`", lists, source, self._owners, self.count, is_id)

@@ -14,6 +14,7 @@ from swayrec.errors import InputError, SettingsError
 from swayrec.parsing.cells import look_up
 from swayrec.parsing.in_memory import parse_ids, parse_one, parse_table
 from swayrec.parsing.requests import RequestParser
+from swayrec.parsing.tables import as_objects
 from swayrec.progress import log
 from swayrec.ranking.eligibility import NO_FILTERS
 from swayrec.serving.one_request import OneRequest
@@ -56,6 +57,7 @@ class LocalModel:
         members: Ids | Mapping[Any, float],
         k: int | None = None,
         *,
+        group_id: Id | None = None,
         context: Mapping[str, Any] | None = None,
         time: Moment | None = None,
         until: Moment | None = None,
@@ -71,6 +73,7 @@ class LocalModel:
             members: The group's user ids, or one id. Those that the model does not know are left out. A dict
                 gives each a weight, which multiplies their influence.
             k: The length of the list. By default, `recommend.k`.
+            group_id: The group's id, for rules that read it, and to find the lists that were written under it.
             context: A value for some of the dimensions, and for the columns that rules read, by name. It wins
                 over what `time` says.
             time: When the group is choosing. Without a zone, it is in `context.timezone`.
@@ -92,7 +95,9 @@ class LocalModel:
             SettingsError: An option is unknown or wrong.
         """
         recommender, (strategy, quick) = self._recommender, self._prepare(k, options, alone=True)
-        is_plain = time is until is candidates is exclude is recent is shown is None and not context
+        is_plain = (
+            time is until is candidates is exclude is recent is shown is group_id is None and not context
+        )
         if not is_plain or (request := self._without_parsing(members, strategy)) is None:
             users = recommender.profiles.users
             items = users if candidates is exclude is None else recommender.catalogue.codes  # slow to make
@@ -106,7 +111,7 @@ class LocalModel:
                 name: [ids] if isinstance(ids, str) and ids in known.of else ids
                 for name, (ids, known) in lists.items()
             }
-            others = {"time": time, "until": until, "recent": recent, "shown": shown}
+            others = {"time": time, "until": until, "recent": recent, "shown": shown, "group_id": group_id}
             table = parse_one({**arguments, **others}, context or {}, self._parser(strategy, _AS_PYTHON))
             recommender, request = recommender.receive(self._with_history(table, strategy, None), strategy)
             _warn_of_unused(request.counts)
@@ -185,11 +190,15 @@ class LocalModel:
                 "`rotation` and `take_turns` need the group's last lists. Pass them as `shown`, which may be [], or "
                 "set `output` and name the options in  model.local(...)  to load them from there."
             )
-        return self._history.added_to(table, batch) if self._history else table
+        return self._history.added_to(table, batch, self._version.number) if self._history else table
 
     def _prepare(
         self, k: int | None, options: dict[str, Any], alone: bool = False
     ) -> tuple[Strategy, OneRequest | None]:
+        if options.get("rules"):
+            options = options | {
+                "rules": as_objects(options["rules"])
+            }  # a long array's repr leaves values out
         if (found := self._strategies.get(key := f"{k!r}{options!r}{alone}")) is None:
             if len(self._strategies) > 256:
                 self._strategies.clear()

@@ -67,16 +67,19 @@ class RuleBook:
         Raises:
             SettingsError: A rule names a column that the items lack.
         """
-        found, items = [], self._catalogue.item_columns
+        found, dimensions = [], self._catalogue.shared.settings.context.dimensions
+        per_item = [name for name, dimension in dimensions.items() if dimension.per_item]
         for rule in rules:
             with located(f"The rule {rule}", SettingsError):
+                if any(matches(name, per_item) for name in rule.request_columns):
+                    raise SettingsError("a `per_item` dimension has no one value for a request.")
                 if rule.match and not self._matched(rule.match).values(rule.match).held.nnz:
                     found.append(f"The rule {rule} matches nothing, since `{rule.match}` is empty.")
                 elif rule.condition and not self._meeting(rule).any():
                     found.append(f"The rule {rule} matches no item.")
                 else:
                     for name, wanted in rule.condition.items():
-                        if absent := items.values(name).absent(wanted):
+                        if absent := self._catalogue.item_columns.values(name).absent(wanted):
                             found.append(
                                 f"The rule {rule} names {examples(absent)}, which no item has as its {name}."
                             )

@@ -36,7 +36,9 @@ def read_listing(
     for name, limit in (("items", limits.ITEM_ROWS), ("availability", limits.WINDOWS)):
         if (source := inputs.get(name)) is None:
             continue
-        names = [each for each in source.others if each != "item_id"]
+        read_already = [*source.vectors] if name == "items" else ["start", "end"]
+        unused = [column for each, column in source.others.items() if matches(each, read_already)]
+        names = [each for each, column in source.others.items() if each != "item_id" and column not in unused]
         kept = (
             names if wanted is None else [*{names[at]: 0 for each in wanted for at in matches(each, names)}]
         )

@@ -20,6 +20,7 @@ from swayrec.learning.shared_model import SharedModel
 from swayrec.parsing.cells import spellings
 from swayrec.parsing.in_memory import parse_ids
 from swayrec.parsing.requests import RequestParser
+from swayrec.parsing.user_columns import RawColumns
 from swayrec.progress import Progress, Summary
 from swayrec.serving import views
 from swayrec.serving.local import Ids, LocalModel
@@ -27,6 +28,7 @@ from swayrec.serving.recommender import Recommender
 from swayrec.serving.rule_book import RuleBook, item_columns_of
 from swayrec.settings import Settings
 from swayrec.settings.checks import NO_REQUESTS, check_for
+from swayrec.settings.inputs import Source
 from swayrec.settings.loading import override
 from swayrec.settings.recommend import Recommend
 from swayrec.settings.rules import Rule
@@ -259,6 +261,8 @@ class Model:
         items = self._items_at_fit if items is None else items.select(["item_id", *attribute_columns(items)])
         if availability is None and manifest.has_availability and "availability" not in manifest.sources:
             availability = from_bytes(self._store.get_parts(run)["availability"])
+            label = "inputs.availability (a DataFrame at the fit)"
+            columns["availability"] = RawColumns(label, manifest.window_columns, {}, Source())
         return Catalogue(self._shared, items, availability, columns if others is None or others else None)
 
     def _review(self, catalogue: Catalogue, rules: Sequence[Rule]) -> None:

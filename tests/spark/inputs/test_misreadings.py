@@ -44,16 +44,17 @@ def test_a_doubtful_column_is_not_taken(from_text, text, columns, doubt):
 @pytest.mark.parametrize(
     "cell", ['"[-0.1157, 0.2, 3e-05, 0.4]"', "0.1157|-0.25|0.5", "[ 0.1157 -0.25  0.5 ]"]
 )
-def test_a_written_vector_is_no_attribute(from_text, cell):
-    with pytest.raises(InputError, match="'plot' holds a vector of numbers"):
-        read(from_text(f"item_id,plot\na,{cell}\n", "items", attributes=["plot"]))
+def test_a_written_vector_is_no_list_of_labels(from_text, cell):
+    [([first, *others],), (none,)] = read(
+        from_text(f"item_id,plot\na,{cell}\nb,\n", "items", attributes=["plot"]), "attribute_0"
+    )
+    assert (abs(first), len(others), none) == (0.1157, 3 if "," in cell else 2, None)
 
 
 def test_nor_is_an_array_of_floats_but_numbers_can_be_labels(inputs, from_text):
-    with pytest.raises(InputError, match="'plot' holds a vector of numbers"):
-        inputs(attributes=["plot"], frames={"items": pa.table({"item_id": [1], "plot": [[0.5, 1.0]]})}).get(
-            "items"
-        )
+    items = pa.table({"item_id": [1, 2], "plot": [[0.5, 1.0], [0.5, None]]})
+    opened = inputs(attributes=["plot"], frames={"items": items}).get("items")
+    assert read(opened, "attribute_0") == [([0.5, 1.0],), "plot is not a list of finite numbers"]
     sound = from_text("item_id,sound\na,2.0|5.1|7.1\n", "items", attributes=["sound"])
     assert read(sound, "attribute_0") == [(["2", "5.1", "7.1"],)]
 

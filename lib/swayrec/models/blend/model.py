@@ -137,7 +137,7 @@ class Blend(PreferenceModel):
 
     @cached_property
     def indexed_shares(self) -> list[csr_array]:
-        return self.shares_of_values(self.vocabulary.encode(self.items.table))
+        return self.shares_of_values(self.indexed_values)
 
     def _held(self, values: csr_array) -> csr_array:
         return sum(self.shares_of_values(values), csr_array(values.shape))

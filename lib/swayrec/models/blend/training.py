@@ -38,7 +38,7 @@ from swayrec.models.blend.tuning import Tuned, tune
 
 _TREND_HALF_LIVES = 8  # in the time that the last nine tenths of the rows span
 _LEAST_SHOWN = 0.03
-_MOST_RIVALS = 100_000
+_MOST_RIVALS = 50_000
 
 
 class Facts(NamedTuple):

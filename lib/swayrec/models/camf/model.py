@@ -133,9 +133,7 @@ class Camf(RatingModel):
     def fold_in(self, rows: NewRows) -> Array:
         """Into the factors and the bias. A row with no rating is a favourite."""
         learned, terms = self.learned, self._rank + 1
-        vectors = self.item_vectors(
-            self.vocabulary.encode(self.items.table.take(rows.codes)), rows.codes
-        ).toarray()
+        vectors = self.item_vectors(self.indexed_values[rows.codes], rows.codes).toarray()
         top = self.scale.highest if self.scale else learned["global_mean"] + learned["rating_range"] / 2
         expected = vectors[:, terms] + self.caution(rows.codes)
         expected += (rows.sums[rows.user, :terms] * vectors[:, :terms]).sum(axis=1)

@@ -160,6 +160,7 @@ def write_run(
         has_group_log=has_group_log,
         has_items=data.items is not None,
         has_availability=data.availability is not None,
+        window_columns=[*data.others["availability"].names[1:]] if "availability" in data.others else [],
         mean_influence=1 if measured["mean_influence"] is None else measured["mean_influence"],
         mean_sway=measured["mean_sway"] or 1,
         profile_bytes=profile_bytes,

@@ -19,6 +19,7 @@ from swayrec.parsing.column_names import (
     matches,
     refuse_misspelt,
 )
+from swayrec.parsing.requests import mapping_in_a_call, nested_columns
 from swayrec.settings import Settings
 from swayrec.settings.checks import FACTORS
 from swayrec.settings.inputs import Source
@@ -93,9 +94,9 @@ class Inputs:
     def requests_from(self, frame: Any) -> Input:
         label = Source().label("requests")
         with _located(label):
-            table = read_frame(self._spark, frame)
+            table = read_frame(self._spark, frame, nested=nested_columns(self.source("requests")))
             return self._read(
-                "requests", table, label, mapping_for(table.names, self.source("requests").columns)
+                "requests", table, label, mapping_in_a_call(table.names, self.source("requests"))
             )
 
     def source(self, name: str) -> Source:
@@ -118,7 +119,8 @@ class Inputs:
             refuse_misspelt(source.columns, known)
             snapshot: Snapshot
             if name in self._frames:
-                snapshot = Untracked(read_frame(self._spark, self._frames[name]))
+                nested = nested_columns(source) if name == "requests" else ()
+                snapshot = Untracked(read_frame(self._spark, self._frames[name], nested=nested))
             else:
                 source.require_present(name)
                 wanted = {fold_name(source.columns.get(ours) or ours) for ours in known}

@@ -76,7 +76,9 @@ class Reading:
 
     def _others(self) -> dict[str, str]:
         names = self.table.names
-        places = {name: at for at, name in reversed([*enumerate(names)]) if name}
+        places = {
+            name: at for at, name in reversed([*enumerate(names)]) if self.source.columns.get(name, name)
+        }
         places |= {
             ours: at
             for ours, theirs in self.source.columns.items()

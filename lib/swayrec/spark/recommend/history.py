@@ -15,8 +15,11 @@ from swayrec.serving.variety.history import (
     BY_REQUEST_ID,
     GROUP_KEY,
     History,
+    Written,
+    batches_before,
     earlier_keys,
     group_keys,
+    number_of,
 )
 from swayrec.spark.arrow_maps import map_tables
 from swayrec.spark.recommend.requests import Batch, good_requests
@@ -28,27 +31,20 @@ _KEYS = {"own_key": group_keys, "earlier_key": earlier_keys}
 
 class PastBatches(NamedTuple):
     rows: DataFrame | None  # of the output
+    written: list[Written]
     names: list[str]  # of the batches before this one, the latest first
     number: int  # this one's
 
     @staticmethod
     def before(output: Output, batch: str | None, version: int, lists: int) -> "PastBatches":
-        """A batch that is there already, from the same model version, is a retry and keeps its place."""
         if not output.table.exists():
-            return PastBatches(None, [], 1)
+            return PastBatches(None, [], [], 1)
         rows = output.table.read()
         numbers = F.coalesce(F.max(_column(rows, BATCH_NUMBER).cast("long")), F.lit(0))
-        written = (
-            rows.where(F.col("rank") == 1).groupBy("batch").agg(numbers, F.max("model_version")).collect()
-        )
-        retried = [
-            number for name, number, made_by in written if (name, made_by) == (batch, version) and number
-        ]
-        own = retried[0] if retried else 1 + max((row[1] for row in written), default=0)
-        earlier = sorted((*row[1:], row[0]) for row in written if row[0] != batch and row[1] < own)
-        return PastBatches(
-            rows, [row[-1] for row in earlier[::-1][: max(_FEWEST_BATCHES, _BATCHES_A_LIST * lists)]], own
-        )
+        found = rows.where(F.col("rank") == 1).groupBy("batch").agg(numbers, F.max("model_version")).collect()
+        written = [Written(number, made_by, name) for name, number, made_by in found]
+        names = batches_before(batch, version, written)[: max(_FEWEST_BATCHES, _BATCHES_A_LIST * lists)]
+        return PastBatches(rows, written, names, number_of(batch, version, written))
 
     def lists(self, count: int, wanted: DataFrame | None = None) -> DataFrame:
         """The key, age and items of each group's last `count` batches; with `wanted`, of those keys alone."""
@@ -82,7 +78,7 @@ class PastBatches(NamedTuple):
             {"key": pa.string(), "age": pa.int64(), "items": pa.list_(pa.string())}
         ).empty_table()
         return History.of(
-            self.names, self.lists(count + 1).toArrow().cast(nothing.schema) if self.names else nothing
+            self.written, self.lists(count + 1).toArrow().cast(nothing.schema) if self.names else nothing
         )
 
     def added_to(self, batch: Batch, count: int) -> Batch:

@@ -64,12 +64,16 @@ def _judged(parser: RequestParser, cells: pa.Table) -> pa.Table:
 def for_parser(source: Input, parser: RequestParser) -> Input:
     """With the requests' other columns that its rules read."""
     names = [*source.others]
-    for name in parser.columns:
-        if not matches(name, names):
-            raise InputError(
-                f"{source.label}: no column {name!r}, which a rule reads. {suggest(name, names)}"
-            )
-    return source.keeping([names[matches(name, names)[0]] for name in parser.columns])
+    found = [names[at] for name in parser.columns for at in matches(name, names)[:1]]
+    ours = [
+        *source.checked.columns,
+        *(f"column_{at}" for at, name in enumerate(parser.columns) if matches(name, names)),
+    ]
+    if unread := parser.unread(ours, parser.rules):
+        raise InputError(
+            f"{source.label}: no column {unread!r}, which a rule reads. {suggest(unread, names)}"
+        )
+    return source.keeping(found)
 
 
 def rules_in(source: Input) -> list[Rule]:

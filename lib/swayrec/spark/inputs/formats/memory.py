@@ -1,5 +1,6 @@
 """Spark, pandas and pyarrow tables that stand in for an input."""
 
+from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
@@ -12,9 +13,11 @@ from swayrec.parsing.tables import as_table
 from swayrec.spark.inputs.raw_table import RawTable, positional
 
 
-def read_frame(spark: SparkSession, frame: Any, source: str = "DataFrame") -> RawTable:
+def read_frame(
+    spark: SparkSession, frame: Any, source: str = "DataFrame", nested: Collection[str] = ()
+) -> RawTable:
     if isinstance(frame, pd.DataFrame | pa.Table):
-        frame = as_table(frame)
+        frame = as_table(frame, nested)
         # Spark would put a time without a zone in the session's.
         columns = [
             column.cast(pa.string()) if column.type == pa.timestamp("us") else column
