@@ -13,7 +13,7 @@ from swayrec.ranking.eligibility import Filters, is_eligible
 from swayrec.ranking.lanes import sweep, sweep_in_fixed_point, vector_standings
 from swayrec.ranking.order import ROUNDING_ERROR, beats, drain, insert, push, round_score, to_heap, wanted
 from swayrec.ranking.prefilter import Prefilter, shortlist_one
-from swayrec.ranking.rules import Rules, boost_of, boosted, is_allowed, steepest_boost
+from swayrec.ranking.rules import Rules, boost_of, boosted, highest_boost, is_allowed, steepest_boost
 from swayrec.ranking.scales import NO_SCALES, Scales, scale_of
 from swayrec.ranking.scan_index import Layout, ScanIndex
 from swayrec.ranking.scoring import Groups, Space, mix, score, unmix
@@ -128,16 +128,10 @@ def scan_each(search: Search, prefilter: Prefilter, requests: Array, length: int
     return requests[unproven]
 
 
-@inline_kernel
-def _has_factors(search: Search) -> bool:
-    """Then items with one vector may differ in score."""
-    return len(search.scales.items.peaks) + len(search.filters.rules.boosts.values) > 0
-
-
 @kernel
 def _workspace(search: Search, k: int, length: int) -> _Workspace:
     space, layout = search.space, search.layout
-    rare = len(layout.next_item) if len(layout.holders.values) or _has_factors(search) else 0
+    rare = len(layout.next_item) if len(layout.holders.values) + len(search.scales.items.peaks) else 0
     return _Workspace(
         np.zeros(space.width),
         np.zeros(rare),
@@ -184,8 +178,10 @@ def _finish(search: Search, requests: Array, lanes: _Round, work: _Workspace, li
     for lane, request in enumerate(requests):
         mix(groups, request, work.dense)
         visits = _visit_holders(layout, groups, request, work)
-        if _has_factors(search):
+        if is_scaled:  # items with one vector may differ in scale
             size, is_heap, visits = 0, True, _visit_shortlist(layout, lanes.found, lane, work, visits)
+        elif len(filters.rules.boosts.values):
+            size, is_heap = _rank_boosted(search, request, work, lanes.found, lane), True
         else:
             size, is_heap = _rank_shortlist(search, request, work, lanes.found, lane)
         bound, error = lanes.found.bounds[lane] * lanes.units[lane], lanes.errors[lane] * lanes.units[lane]
@@ -272,6 +268,28 @@ def _rank_shortlist(
                     is_heap = moves > 32 * size + 256 and to_heap(best, size)
             item = layout.next_item[item]
     return size, is_heap
+
+
+@kernel
+def _rank_boosted(search: Search, request: int, work: _Workspace, found: Shortlists, lane: int) -> int:
+    """As `_rank_shortlist`, into a heap, where the items of one vector may differ in their boosts."""
+    space, layout, filters = search.space, search.layout, search.filters
+    heap, size, highest = work.best, 0, highest_boost(filters.rules, request)
+    roughly_sorted(found, lane, work.buckets, work.ordered)
+    for vector in work.ordered[: found.counts[lane]]:
+        item, plain, most = layout.first_item[vector], 0.0, np.inf
+        while item >= 0 and wanted(heap, size, most, 0.0, item):
+            if is_allowed(filters.rules, request, item) and not (
+                len(work.is_visited) and work.is_visited[item]
+            ):
+                if most == np.inf:
+                    plain = score(space, work.dense, item)
+                    most = round_score(boosted(plain, highest))
+                value = round_score(boosted(plain, boost_of(filters.rules, request, item)))
+                if wanted(heap, size, value, 0.0, item) and is_eligible(filters, request, item):
+                    size = push(heap, size, value, 0.0, item)
+            item = layout.next_item[item]
+    return size
 
 
 @kernel
