@@ -45,9 +45,7 @@ def guest_recalls(task, model="blend"):
     log, is_guest = task.inputs["choices"], task.requests.members.str[0] % 10 == 0
     task.requests = task.requests[is_guest].reset_index(drop=True)
     rows = (
-        log[log.user_id % 10 == 0]
-        .groupby("user_id")
-        .apply(lambda rows: rows.assign(user_id=rows.name).to_dict("records"))
+        log[log.user_id % 10 == 0].groupby("user_id")[log.columns].apply(lambda rows: rows.to_dict("records"))
     )
     without = fit(task, model, choices=log[log.user_id % 10 > 0])
     recent = rows[task.requests.members.str[0]].tolist()
