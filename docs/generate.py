@@ -37,11 +37,23 @@ print(model.local().recommend(["ann", "bob"], k=3).to_pandas())
 
 The active SparkSession is used as it is. With none, a [local one](../guides/databricks.md#the-local-session) is started.
 """
-FUNCTIONS = ["fit", "update", "load", "recommend", "evaluate", "dry_run", "status", "rollback", "forget"]
+FUNCTIONS = [
+    "fit",
+    "update",
+    "load",
+    "recommend",
+    "evaluate",
+    "dry_run",
+    "status",
+    "rollback",
+    "forget",
+    "load_local",
+    "compile_kernels",
+]
 MODEL_HOOKS = ["item_vectors", "learn_items", "train", "row_weights", "taste", "normalise"]
 CLASSES = {
     swayrec.Model: [
-        *("recommend", "write_recommendations", "local", "similar"),
+        *("recommend", "write_recommendations", "local", "export", "similar"),
         *("summary", "preferences", "influences", "relevance_lists"),
     ],
     swayrec.LocalModel: ["recommend", "recommend_batch", "similar"],

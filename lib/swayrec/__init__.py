@@ -7,7 +7,9 @@ from swayrec.errors import InputError, SettingsError, SetupError, StoreError, Sw
 from swayrec.learning.preference_model import PreferenceModel
 from swayrec.learning.training import Training
 from swayrec.ranking.methods.method import Method
+from swayrec.serving.export.contents import load_local
 from swayrec.serving.local import LocalModel
+from swayrec.serving.warm_up import compile_kernels
 from swayrec.settings.section import Section
 
 if TYPE_CHECKING:
@@ -25,11 +27,13 @@ __all__ = [
     "StoreError",
     "SwayrecError",
     "Training",
+    "compile_kernels",
     "dry_run",
     "evaluate",
     "fit",
     "forget",
     "load",
+    "load_local",
     "recommend",
     "rollback",
     "status",

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from swayrec.data.status import Status
-from swayrec.evaluation.result import Evaluation
 from swayrec.parsing.in_memory import parse_ids
 from swayrec.progress import Progress, Summary
 from swayrec.serving.local import Ids
@@ -17,6 +15,8 @@ from swayrec.spark.failures import storage_errors
 from swayrec.spark.session import spark_session
 
 if TYPE_CHECKING:
+    from swayrec.data.status import Status
+    from swayrec.evaluation.result import Evaluation
     from swayrec.spark.inputs import Inputs
     from swayrec.spark.model import Model
     from swayrec.spark.store.model_store import Store

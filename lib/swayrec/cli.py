@@ -14,8 +14,9 @@ from rich.console import Console
 from rich.text import Text
 
 from swayrec import api
-from swayrec.errors import SwayrecError
+from swayrec.errors import SetupError, SwayrecError
 from swayrec.progress import Progress
+from swayrec.serving.warm_up import compile_kernels
 from swayrec.settings import Settings
 from swayrec.settings.loading import load_settings
 
@@ -31,6 +32,7 @@ Force = Annotated[bool, typer.Option("--force", help="Publish even if the inputs
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print projected sizes and write nothing.")]
 BatchName = Annotated[str, typer.Option(metavar="NAME", help="The batch of the output to replace.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Everything, as JSON, for schedulers.")]
+ExportFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The export's folder.")]
 UserIds = Annotated[list[str], typer.Argument(metavar="USER_ID...")]
 
 
@@ -131,6 +133,45 @@ def rollback(
 ) -> None:
     """Publish a kept version again."""
     print(api.rollback(_settings(config, sets), version, progress=_progress()))
+
+
+@app.command()
+def export(
+    config: ConfigFile,
+    folder: ExportFolder,
+    sets: Sets = None,
+    columns: Annotated[
+        list[str] | None, typer.Option("--column", metavar="NAME", help="A column of items to show.")
+    ] = None,
+) -> None:
+    """Write the published model as a folder that serves with no Spark."""
+    print(api.load(_settings(config, sets), progress=_progress()).export(folder, columns or ()))
+
+
+@app.command()
+def serve(
+    folder: ExportFolder,
+    host: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    token: Annotated[str, typer.Option(envvar="SWAYREC_TOKEN", help="What clients must send.")] = "",
+    ratings: Annotated[Path | None, typer.Option(metavar="DIR", help="By default, DIR_ratings.")] = None,
+    plugins: Annotated[
+        list[str] | None, typer.Option("--plugin", metavar="NAME", help="A plug-in to trust.")
+    ] = None,
+) -> None:
+    """Answer over HTTP from an export, and from each that replaces it. It has a page for phones."""
+    try:
+        from swayrec.web.app import serve
+    except ModuleNotFoundError as error:
+        raise SetupError(f"{error.name} is not installed. Install the extra, as  swayrec[serve]") from None
+    serve(folder, host, port, token or None, ratings, plugins or ())
+
+
+@app.command("compile")
+def compile_ahead() -> None:
+    """Compile the kernels that serving needs, as when you build an image."""
+    with _progress().step("Compiling"):
+        compile_kernels()
 
 
 @app.command()

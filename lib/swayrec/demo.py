@@ -1,5 +1,8 @@
 """`swayrec demo`: a simulated TV panel, from logs to lists."""
 
+import shlex
+import shutil
+import sys
 from datetime import timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -45,7 +48,8 @@ def write_panel(folder: Path, panel: Panel) -> Path:
         ),
     }
     settings = {
-        "inputs": {name: {"path": f"{name}.parquet"} for name in tables},
+        "inputs": {name: {"path": f"{name}.parquet"} for name in tables}
+        | {"ratings": {"path": "export_ratings"}},
         "context": {
             "timezone": TIMEZONE,
             "dimensions": {"day": {"from_time": "weekend"}, "time_slot": {"slots": dict(SLOTS)}},
@@ -69,7 +73,8 @@ def run_demo(folder: Path, panel: Panel, progress: Progress, console: Console) -
         config = write_panel(folder, panel)
     settings = load_settings(config, ["guards.min_share_of_previous=0"])
     model = api.fit(settings, progress=progress)
-    print(model, model.write_recommendations(), sep="\n\n")
+    exported = model.export(folder / "export", ["channel", "genre"])
+    print(model, model.write_recommendations(), exported, sep="\n\n")
 
     requests = pq.read_table(folder / "requests.parquet").slice(0, _SHOWN).to_pylist()
     output = spark_session().read.format("delta").load(str(settings.output.path))
@@ -85,4 +90,9 @@ def run_demo(folder: Path, panel: Panel, progress: Progress, console: Console) -
         for row in listed:
             table.add_row(str(row["rank"]), row["title"], row["channel"], f"{row['score']:.3f}")
         console.print(table)
-    print(f"\nNext:  swayrec evaluate {config}")
+    command = (
+        sys.argv[0] if Path(sys.argv[0]).stem == "swayrec" and not shutil.which("swayrec") else "swayrec"
+    )
+    print(f"\nCompare the methods:  {shlex.join([command, 'evaluate', str(config)])}")
+    print(f"Try it as an app:     {shlex.join([command, 'serve', str(folder / 'export')])}")
+    print("                      and open http://127.0.0.1:8000")

@@ -2,7 +2,7 @@
 
 import pkgutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Any
@@ -106,3 +106,12 @@ METHODS = Registry(
         "popularity": "swayrec.ranking.methods.monotone:Popularity",
     },
 )
+
+
+def refuse_plugins(options: Mapping[str, Any], trusted: Collection[str]) -> None:
+    """For `recommend` options from a stranger, who may not choose code to import."""
+    names = [str(options.get("method") or "avg"), *(name for name in options if METHODS.knows(name))]
+    for name in (name for name in names if name not in METHODS.built_in and name not in trusted):
+        raise SettingsError(
+            f"there is no method {name!r} here. {suggest(name, [*METHODS.built_in, *trusted])}"
+        )

@@ -5,9 +5,10 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.text import Text
+if TYPE_CHECKING:
+    from rich.console import Console
 
 log = logging.getLogger("swayrec")
 
@@ -15,7 +16,7 @@ log = logging.getLogger("swayrec")
 class Progress:
     """Times a job's steps and keeps its warnings. It shows them on a console, or else logs them."""
 
-    def __init__(self, console: Console | None = None) -> None:
+    def __init__(self, console: "Console | None" = None) -> None:
         self.console = console
         self.seconds: dict[str, float] = {}
         self.warnings: list[str] = []
@@ -23,7 +24,7 @@ class Progress:
     @contextlib.contextmanager
     def step(self, name: str) -> Iterator[None]:
         began = time.perf_counter()
-        with self.console.status(Text(name)) if self.console else contextlib.nullcontext():
+        with self.console.status(name) if self.console else contextlib.nullcontext():
             yield
         self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - began, 2)
         self._say(logging.INFO, f"{name} ({time.perf_counter() - began:.1f} s)", "dim")
@@ -34,7 +35,9 @@ class Progress:
 
     def _say(self, level: int, message: str, style: str) -> None:
         if self.console:
-            self.console.print(Text(message, style), soft_wrap=True)
+            self.console.print(
+                message, style=style, markup=False, highlight=False, emoji=False, soft_wrap=True
+            )
         else:
             log.log(level, message)
 

@@ -17,6 +17,7 @@ USUAL = [
     "growth",
     "features",
     "steering",
+    "service",
     "odd_nights",
 ]
 

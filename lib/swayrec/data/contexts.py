@@ -21,6 +21,7 @@ from swayrec.settings.context import Context, Dimension
 UNIVERSAL = 0
 NOWHERE = -1  # a context that nothing is stored under
 CONTEXT_CODES = 2**62  # codes from here on stand for sets of people: see group_history.py
+ANY = "any"  # stated for a dimension that comes from the time, it leaves that unknown
 _MINUTE = 60_000_000
 _UNKNOWN = {"", "na", "null"}
 _FROM_TIME = {
@@ -96,7 +97,8 @@ class Contexts:
             if name in rows.column_names and not pa.types.is_list(rows[name].type):
                 digits = self.column_digits(position, rows[name])
                 if not dimension.is_column:
-                    digits -= np.where(digits > 0, codes // stride % self.sizes[position], 0)
+                    is_stated = (digits > 0) | numbers(pc.equal(texts(rows[name]), ANY), False)
+                    digits -= np.where(is_stated, codes // stride % self.sizes[position], 0)
                 codes += digits * stride
         return codes
 
@@ -168,7 +170,11 @@ class Contexts:
                 column = rows[f"context_{position}"]
                 cells = distinct(flatten(column)[1] if dimension.per_item else column)[0].to_pylist()
                 found[name] = [
-                    raw for raw in cells if spell(dimension, raw) and not self.digit(position, raw)
+                    raw
+                    for raw in cells
+                    if spell(dimension, raw)
+                    and not self.digit(position, raw)
+                    and (dimension.is_column or raw != ANY)
                 ]
         return found
 

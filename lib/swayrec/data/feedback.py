@@ -28,8 +28,11 @@ class Scale(NamedTuple):
         """For an array, or a column of Spark's."""
         return 2 * ((ratings - self.lowest) / (self.highest - self.lowest)) - 1
 
-    def rating_at(self, liking: float) -> float:
+    def rating_at(self, liking: Any) -> Any:
         return self.lowest + (liking + 1) / 2 * (self.highest - self.lowest)
+
+
+APP_SCALE = Scale(1, 5)  # of the ratings that `swayrec serve` takes, whatever the model's is
 
 
 class Feedback(BaseModel):

@@ -33,6 +33,13 @@ def merge_rows(items: pa.Table) -> pa.Table:
     return pa.table(merged)
 
 
+def titles_of(items: pa.Table, otherwise: pa.Array) -> pa.Array:
+    if "title" not in items.column_names:
+        return otherwise
+    starts, titles = flatten(items["title"])
+    return pc.coalesce(titles.take(pa.array(starts[:-1], mask=np.diff(starts) == 0)), otherwise)
+
+
 def tie_order(ids: pa.Array, rows: Array) -> Array:
     """The order of ties: by number of rows in the logs, then by id as text."""
     table = pa.table({"rows": rows, "key": ids})
@@ -63,10 +70,7 @@ class ItemIndex:
     @cached_property
     def titles(self) -> pa.Array:
         """An item that has none goes by its id."""
-        if "title" not in self.table.column_names:
-            return self.ids
-        starts, titles = flatten(self.table["title"])
-        return pc.coalesce(titles.take(pa.array(starts[:-1], mask=np.diff(starts) == 0)), self.ids)
+        return titles_of(self.table, self.ids)
 
     def with_undescribed(self, ids: pa.Array) -> "ItemIndex":
         """With a code for each of `ids`, as text. Those that had none are not recommended."""

@@ -9,12 +9,12 @@ def column_name(dimension: str) -> str:
     return re.sub(r"[ ,;{}()\n\t=]", "_", dimension)
 
 
-def dimension_columns(dimensions: Iterable[str], taken: Iterable[str]) -> list[str]:
+def dimension_columns(dimensions: Iterable[str], taken: Iterable[str], prefix: str = "context_") -> list[str]:
     """A name for each that no other column has, in any letter case: `score` becomes `context_score`."""
     names, used = [], {name.lower() for name in taken}
     for name in dimensions:
         while name.lower() in used:
-            name = f"context_{name}"
+            name = prefix + name
         names.append(name)
         used.add(name.lower())
     return names

@@ -1,6 +1,6 @@
 """The items that can be recommended, ready to rank. A worker builds each part when it first needs it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, hstack
 from swayrec.arrays.arrow import Codes, combine_chunks, texts
 from swayrec.arrays.kernels import Array
 from swayrec.arrays.sparse import Ragged, Sparse, first_equal_rows, row_shares, starts_of, unit_rows
-from swayrec.data.items import attribute_columns, tie_order
+from swayrec.data.items import attribute_columns, tie_order, titles_of
 from swayrec.data.vocabulary import OWN
 from swayrec.errors import SettingsError, located
 from swayrec.learning.guide import bounds
@@ -40,6 +40,7 @@ class Catalogue:
 
     `items` has a row for each item, with the model's attributes first. Without it, the catalogue is the one at fit.
     `availability` has item_id, start and end. `others` has the columns of either input that rules may name.
+    The items' columns that are `shown` go into every list.
     """
 
     def __init__(
@@ -48,13 +49,14 @@ class Catalogue:
         items: pa.Table | None = None,
         availability: pa.Table | None = None,
         others: Mapping[str, RawColumns] | None = None,
+        shown: Sequence[str] = (),
     ) -> None:
         self.shared, self._items, self.availability = shared, items, availability
-        self.others = others or {}
+        self.others, self.shown = others or {}, shown
         self._caps: dict[tuple[tuple[str, int], ...], Caps] = {(): NO_CAPS}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Catalogue, (self.shared, self._items, self.availability, self.others)
+        return Catalogue, (self.shared, self._items, self.availability, self.others, self.shown)
 
     def __len__(self) -> int:
         return self._items.num_rows if self._items is not None else int(self.shared.items.described.sum())
@@ -70,6 +72,22 @@ class Catalogue:
         rows = np.append(index.rows, 0)[codes]
         order = tie_order(texts(items["item_id"]), rows)
         return items.take(order).combine_chunks(), codes[order], rows[order].astype(np.float64)
+
+    @property
+    def listed_items(self) -> pa.Table:
+        return self._ordered[0]
+
+    @cached_property
+    def titles(self) -> pa.Array:
+        """An item that has none goes by its title at the fit, or else by its id."""
+        codes = pa.array(self.index_codes, mask=self.index_codes < 0)
+        return titles_of(
+            self.listed_items, pc.coalesce(self.shared.items.titles.take(codes), texts(self.ids))
+        )
+
+    def cells(self, name: str) -> pa.Array:
+        """Each item's value in one of the columns of `items`."""
+        return self.titles if name == "title" else self.item_columns.cells(name)
 
     @property
     def id_type(self) -> pa.DataType:

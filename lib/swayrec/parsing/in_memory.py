@@ -1,6 +1,6 @@
 """Requests that are given on the driver. Where a job would set a bad row aside, these are refused."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,15 @@ import pyarrow.compute as pc
 from swayrec.arrays.arrow import Codes, Column, combine_chunks, texts
 from swayrec.errors import InputError, located, suggest
 from swayrec.parsing import nested, requests
-from swayrec.parsing.cells import as_ids, look_up
+from swayrec.parsing.cells import as_ids, look_up, spellings
 from swayrec.parsing.column_names import Columns, dimensions_in, fold_name, matches
 from swayrec.parsing.tables import as_table, plain
 
 
-def parse_table(given: Any, parser: requests.RequestParser, groups: pa.Table | None) -> pa.Table:
-    """`given` is anything that `as_table` takes. `groups` has group_id and members."""
+def parse_table(
+    given: Any, parser: requests.RequestParser, groups_among: Callable[[pa.Array], pa.Table] | None
+) -> pa.Table:
+    """`given` is anything that `as_table` takes. `groups_among` gives the group_id and members of some ids."""
     with located("requests"):
         try:
             table = as_table(given, requests.nested_columns(parser.source))
@@ -25,14 +27,15 @@ def parse_table(given: Any, parser: requests.RequestParser, groups: pa.Table | N
             raise InputError(f"not a table, nor a dict of columns of one length: {error}") from None
         names, mapping = table.column_names, requests.mapping_in_a_call(table.column_names, parser.source)
         columns = Columns(names, mapping, requests.REQUEST_COLUMNS, dimensions_in(names, parser.context))
-        positions = requests.request_columns(columns, parser.context, groups is not None)
+        positions = requests.request_columns(columns, parser.context, groups_among is not None)
         found = {f"column_{at}": columns.find(name) for at, name in enumerate(parser.columns)}
         positions |= {name: at for name, at in found.items() if at is not None}
         if unread := parser.unread(positions, parser.rules):
             raise columns.missing(unread, why=", which a rule reads")
         cells = {name: table[at] for name, at in positions.items()}
-        if groups is not None and "group_id" in cells:
-            row = look_up(as_ids(combine_chunks(cells["group_id"])), Codes(texts(groups["group_id"])))
+        if groups_among and "group_id" in cells:
+            groups = groups_among(spellings((ids := as_ids(combine_chunks(cells["group_id"]))).drop_null()))
+            row = look_up(ids, Codes(texts(groups["group_id"])))
             cells[requests.GROUP_MEMBERS] = groups["members"].take(pa.array(row, mask=row < 0))
         parsed = _parse(cells, parser)
         if len((ids := parsed["request_id"]).unique()) < len(ids):
@@ -50,18 +53,35 @@ def parse_one(
     """
     with located("requests"):
         given = {"request_id": 0} | {name: value for name, value in arguments.items() if value is not None}
-        ours = _our_names(parser)
-        for name, value in context.items():
-            if not matches(name, [*ours.values()]):
-                hint = suggest(name, ours.values()) if ours else "The model has none, and no rule reads it."
-                raise InputError(f"there is no dimension {name!r}. {hint}")
-            given |= {key: value for key, each in ours.items() if fold_name(each) == fold_name(name)}
-        if unread := parser.unread(given, [rule for rule in parser.rules if not rule.when]):
-            raise InputError(f"a rule matches on `{unread}`. Give it, as  context={{{unread!r}: ...}}")
+        given = _with_context(given, context, parser)
         if isinstance(members := given.get("members"), Mapping):
             given |= {"members": [*members], "member_weights": [*members.values()]}
         cells = {name: _CELLS.get(name, _cell)(name, value) for name, value in given.items()}
         return _parse({"members": pa.nulls(1)} | cells, parser)
+
+
+def parse_calls(columns: Mapping[str, list[Any]], parser: requests.RequestParser) -> pa.Table:
+    """For calls laid out as columns of text: their arguments by our names, and their contexts by the user's."""
+    with located("requests"):
+        cells = {name: pa.array(each) for name, each in columns.items()}
+        arguments = {name: cells.pop(name) for name in requests.REQUEST_COLUMNS if name in cells}
+        return _parse(_with_context(arguments, cells, parser), parser)
+
+
+def _with_context(
+    arguments: dict[str, Any], context: Mapping[str, Any], parser: requests.RequestParser
+) -> dict[str, Any]:
+    ours = _our_names(parser)
+    for name, value in context.items():
+        if not matches(name, [*ours.values()]):
+            hint = suggest(name, ours.values()) if ours else "The model has none, and no rule reads it."
+            raise InputError(f"there is no dimension {name!r}. {hint}")
+        arguments = arguments | {
+            key: value for key, each in ours.items() if fold_name(each) == fold_name(name)
+        }
+    if unread := parser.unread(arguments, [rule for rule in parser.rules if not rule.when]):
+        raise InputError(f"a rule matches on `{unread}`. Give it, as  context={{{unread!r}: ...}}")
+    return arguments
 
 
 def _our_names(parser: requests.RequestParser) -> dict[str, str]:

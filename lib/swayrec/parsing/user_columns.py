@@ -134,6 +134,7 @@ class RawColumns(NamedTuple):
     names: Sequence[str]
     cells: dict[str, Column]
     source: Source
+    remedy: str = ""  # for one that was not
 
 
 class UserColumns:
@@ -141,21 +142,35 @@ class UserColumns:
 
     def __init__(self, raw: RawColumns, owners: Array, count: int) -> None:
         self.raw, self.count, self._owners = raw, count, owners
-        self.values = functools.cache(self._values)
+        self.values, self.cells = functools.cache(self._values), functools.cache(self._cells)
         self.bits = functools.lru_cache(max(8, 8 * _CACHED_BYTES // max(1 << 16, count)))(self._bits)
 
     def has(self, name: str) -> bool:
         return bool(matches(name, self.raw.names))
 
     def _values(self, name: str) -> Values:
-        label, names, cells, source = self.raw
+        found, column = self._find(name)
+        label, source, is_id = self.raw.label, self.raw.source, found == "item_id"
+        lists = nest(np.arange(len(column) + 1), texts(column)) if is_id else as_label_lists(column, source)
+        return Values(f"{label}: `{name}`", lists, source, self._owners, self.count, is_id)
+
+    def _cells(self, name: str) -> pa.Array:
+        """Each owner's first cell that is not null."""
+        column = combine_chunks(self._find(name)[1])
+        rows, firsts = (
+            np.flatnonzero(numbers(column.is_valid()) & (self._owners >= 0))[::-1],
+            np.full(self.count, -1),
+        )
+        firsts[self._owners[rows]] = rows
+        return column.take(pa.array(firsts, mask=firsts < 0))
+
+    def _find(self, name: str) -> tuple[str, Column]:
+        label, names, cells, _, remedy = self.raw
         if not (found := matches(name, names)):
             raise SettingsError(f"{label} has no column {name!r} of plain values. {suggest(name, names)}")
         if names[found[0]] not in cells:
-            raise SettingsError(f"{label}: its column {name!r} is not stored. Pass it to `load` again.")
-        column, is_id = cells[names[found[0]]], names[found[0]] == "item_id"
-        lists = nest(np.arange(len(column) + 1), texts(column)) if is_id else as_label_lists(column, source)
-        return Values(f"{label}: `{name}`", lists, source, self._owners, self.count, is_id)
+            raise SettingsError(f"{label}: its column {name!r} is not stored. {remedy}")
+        return names[found[0]], cells[names[found[0]]]
 
     def _bits(self, name: str, wanted: Wanted) -> Array:
         """The owners that have a `wanted` value in the column."""

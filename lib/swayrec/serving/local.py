@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Any, SupportsInt
 
@@ -9,14 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from swayrec import limits
+from swayrec.arrays.arrow import flatten
 from swayrec.data.manifest import Version
 from swayrec.errors import InputError, SettingsError
-from swayrec.parsing.cells import look_up
-from swayrec.parsing.in_memory import parse_ids, parse_one, parse_table
+from swayrec.parsing.cells import look_up, spellings
+from swayrec.parsing.in_memory import parse_calls, parse_ids, parse_one, parse_table
 from swayrec.parsing.requests import RequestParser
 from swayrec.parsing.tables import as_objects
 from swayrec.progress import log
 from swayrec.ranking.eligibility import NO_FILTERS
+from swayrec.serving.directory import Directory, InMemory
 from swayrec.serving.one_request import OneRequest
 from swayrec.serving.recent import OF_NO_MEMBER, OF_UNKNOWN_ITEM
 from swayrec.serving.recommender import Recommender, Strategy
@@ -38,18 +41,18 @@ _NO_CONTEXT = np.zeros(1, np.int64)
 
 
 class LocalModel:
-    """A model in this process's memory, from `Model.local`. Its calls start no Spark job."""
+    """A model in this process, from `Model.local` or `load_local`. Its calls start no Spark job."""
 
     def __init__(
         self,
         recommender: Recommender,
         settings: Settings,
         version: Version,
-        groups: pa.Table | None,
+        directory: Directory,
         history: History | None = None,
     ) -> None:
         self._recommender, self._settings = recommender, settings
-        self._version, self._groups, self._history = version, groups, history
+        self._version, self._directory, self._history = version, directory, history
         self._strategies: dict[str, tuple[Strategy, OneRequest | None]] = {}
 
     def recommend(
@@ -98,8 +101,10 @@ class LocalModel:
         is_plain = (
             time is until is candidates is exclude is recent is shown is group_id is None and not context
         )
-        if not is_plain or (request := self._without_parsing(members, strategy)) is None:
-            users = recommender.profiles.users
+        if is_plain and (plain := self._without_parsing(members, strategy)):
+            recommender, request = plain
+        else:
+            users = (self._knowing([members]) if isinstance(members, str) else recommender).profiles.users
             items = users if candidates is exclude is None else recommender.catalogue.codes  # slow to make
             lists = {
                 "members": (members, users),
@@ -113,6 +118,7 @@ class LocalModel:
             }
             others = {"time": time, "until": until, "recent": recent, "shown": shown, "group_id": group_id}
             table = parse_one({**arguments, **others}, context or {}, self._parser(strategy, _AS_PYTHON))
+            recommender = self._knowing(flatten(table["members"])[1])
             recommender, request = recommender.receive(self._with_history(table, strategy, None), strategy)
             _warn_of_unused(request.counts)
         if quick and recommender is self._recommender and (listed := quick.recommend(request)):
@@ -138,17 +144,27 @@ class LocalModel:
             InputError: A column is missing, a request is bad, or a request_id repeats.
             SettingsError: An option is unknown or wrong.
         """
-        strategy, constants = self._prepare(k, options)[0], constant_columns(batch, self._version)
-        table = self._with_history(
-            parse_table(requests, self._parser(strategy), self._groups), strategy, batch
+        return self._batch(requests, options | {"k": k}, batch)
+
+    def _batch(self, requests: Any, options: dict[str, Any], batch: str, as_calls: bool = False) -> pa.Table:
+        """Requests that stand for calls are not written as the `requests` input is, and may have no other columns."""
+        strategy, constants = (
+            self._prepare(options.pop("k", None), options)[0],
+            constant_columns(batch, self._version),
         )
+        groups = self._directory.groups_among if self._directory.has_groups and not as_calls else None
+        parser = self._parser(strategy, _AS_PYTHON if as_calls else None)
+        table = parse_calls(requests, parser) if as_calls else parse_table(requests, parser, groups)
+        table = self._with_history(table, strategy, batch)
         if "rules" in table.column_names:
             _warn(strategy.rules.review(rules_among(table["rules"].unique().to_pylist())))
         step = max(64, min(_CHUNK_REQUESTS, _CHUNK_ROWS // strategy.options.ranked_items))
         chunks = (table.slice(start, step) for start in range(0, max(1, table.num_rows), step))
         rows, counts = [], Counter[str]()
         for piece in (piece for chunk in chunks for piece in strategy.rules.pieces(chunk)):
-            found, answer = output_rows(self._recommender, piece, strategy, constants)
+            found, answer = output_rows(
+                self._knowing(flatten(piece["members"])[1]), piece, strategy, constants
+            )
             rows.append(found)
             counts.update(answer.requests.counts)
         _warn_of_unused(counts)
@@ -176,6 +192,13 @@ class LocalModel:
         return similar_items(catalogue, found, strategy.options.k, strategy.rules.for_anyone).drop_columns(
             "source_id"
         )
+
+    def _knowing(self, user_ids: pa.Array | list[str]) -> Recommender:
+        """One that has these users' profiles."""
+        if isinstance(self._directory, InMemory):
+            return self._recommender
+        profiles = self._directory.profiles_of(spellings(pa.array(user_ids)))
+        return replace(self._recommender, profiles=profiles)
 
     def _parser(self, strategy: Strategy, source: Source | None = None) -> RequestParser:
         scale = self._recommender.catalogue.shared.preferences.scale
@@ -210,22 +233,23 @@ class LocalModel:
             )
         return found
 
-    def _without_parsing(self, members: Any, strategy: Strategy) -> Requests | None:
+    def _without_parsing(self, members: Any, strategy: Strategy) -> tuple[Recommender, Requests] | None:
         """A list of ids that the model knows as they stand needs no reading, which would outlast the search."""
-        catalogue, profiles = self._recommender.catalogue, self._recommender.profiles
-        options = strategy.options
+        catalogue, options = self._recommender.catalogue, strategy.options
         if type(members) is not list or options.time or options.explain or catalogue.availability is not None:
             return None
         if options.lists_remembered or not strategy.rules.is_constant:
             return None
         ids = [*dict.fromkeys(map(str, members))]
-        users = [*map(profiles.users.of.get, ids)]
-        if None in users or not 0 < len(users) <= limits.GROUP_SIZE:
+        if not 0 < len(ids) <= limits.GROUP_SIZE:
+            return None
+        profiles = (recommender := self._knowing(ids)).profiles
+        if None in (users := [*map(profiles.users.of.get, ids)]):
             return None
         starts, found = np.array([0, len(users)]), np.array(users, np.int32)
         filters = NO_FILTERS._replace(rules=strategy.rules.for_anyone) if options.rules else NO_FILTERS
         request = Requests(starts, ids, found, _NO_CONTEXT, _NO_CONTEXT, filters)
-        return excluding_chosen(request, strategy.exclusion, catalogue, profiles)
+        return recommender, excluding_chosen(request, strategy.exclusion, catalogue, profiles)
 
 
 def _warn(messages: Iterable[str]) -> None:

@@ -39,7 +39,7 @@ class OneRequest:
         """None unless the general path would send such requests through the prefilter."""
         catalogue, ranker, plan = recommender.catalogue, recommender.catalogue.ranker, strategy.plan
         options = strategy.options
-        if options.explain or options.diversity or options.lists_remembered:
+        if options.explain or options.diversity or options.lists_remembered or catalogue.shown:
             return None
         if strategy.policy.composed or catalogue.availability is not None:
             return None

@@ -22,6 +22,18 @@ from swayrec.settings.recommend import Recommend
 TIME = pa.timestamp("us", "UTC")
 PREDICTED = "predicted_rating"
 _BASES = pa.array(BASES)
+_USUAL = [
+    "request_id",
+    "rank",
+    "item_id",
+    "score",
+    PREDICTED,
+    "basis",
+    "batch",
+    "model_version",
+    "group_id",
+    "time",
+]
 _OPTIONAL = [*EXPLANATION_COLUMNS, GROUP_KEY, BATCH_NUMBER]  # another batch of the table may have them
 
 
@@ -44,6 +56,12 @@ def constant_columns(batch: str, version: Version) -> dict[str, pa.Scalar]:
     return {"batch": pa.scalar(batch), "model_version": pa.scalar(version.number)}
 
 
+def shown_columns(catalogue: Catalogue) -> dict[str, pa.Array]:
+    """[items] for each of `output.item_columns`, under a name that the output has free."""
+    names = dimension_columns(map(column_name, catalogue.shown), [*_USUAL, *_OPTIONAL], "item_")
+    return dict(zip(names, map(catalogue.cells, catalogue.shown), strict=True))
+
+
 def list_columns(recommender: Recommender, answer: Answer) -> tuple[Array, dict[str, pa.Array]]:
     """Each row's request, and the columns from rank to basis, then any explanations."""
     request, rank, item, score = flatten_lists(answer.ranked.lists)
@@ -55,6 +73,7 @@ def list_columns(recommender: Recommender, answer: Answer) -> tuple[Array, dict[
     if catalogue.caution is not None:
         means = np.bincount(row_ids(parts.starts), parts.amounts, len(item)) + catalogue.caution[item]
         columns[PREDICTED] = pa.array(means, mask=np.diff(parts.starts) == 0)
+    columns |= {name: cells.take(item) for name, cells in shown_columns(catalogue).items()}
     columns["basis"] = take(_BASES, answer.weighed.basis[request])
     return request, columns | (explain(recommender, answer, listed, parts) if explained else {})
 
@@ -88,6 +107,7 @@ def output_schema(catalogue: Catalogue, requests: pa.Schema, options: Recommend)
     types |= dict.fromkeys(
         ["score", PREDICTED][: 1 + catalogue.shared.preferences.predicts_ratings], pa.float64()
     )
+    types |= {name: cells.type for name, cells in shown_columns(catalogue).items()}
     types |= {"basis": pa.string(), "batch": pa.string(), "model_version": pa.int64()}
     types |= {name: TIME if name == "time" else given[name] for name in ("group_id", "time") if name in given}
     types |= {GROUP_KEY: pa.string()} if options.lists_remembered else {}

@@ -31,6 +31,8 @@ def check_for(job: str, settings: Settings, frames: Collection[str] = ()) -> Non
             problems += ["inputs: give `scores` or factors, not both."] * ("scores" in given)
         elif not given & {*taste}:
             problems.append(f"inputs.{taste[0]} is missing: `{model}` preferences are learned from it.")
+        if settings.inputs.ratings and not given & {"choices", "log"}:
+            problems.append("inputs.choices is missing: inputs.ratings adds to it.")
         if settings.attributes and "items" not in given:
             problems.append("inputs.items is missing: preferences.attributes names its columns.")
     if job == "recommend":

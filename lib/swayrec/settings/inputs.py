@@ -118,6 +118,8 @@ class InputSettings(Section):
     """What groups chose together."""
     log: Source | None = None
     """One log with a row for each viewer, in place of `choices` and `group_choices`."""
+    ratings: Source | None = None
+    """The folder in which `swayrec serve` keeps the ratings that it is given. They are added to the solo log."""
     groups: Source | None = None
     """The members of each group_id."""
     items: Source | None = None

@@ -109,7 +109,22 @@ class Home(Section):
         return self
 
 
+Share = Annotated[float, Field(ge=0, le=1)]
+Value = TypeVar("Value")
+# One value or several, each kept once.
+Several = Annotated[
+    list[Value],
+    BeforeValidator(
+        lambda given: given if isinstance(given, list | tuple | range) else [given],
+        json_schema_input_type=list | str | int,
+    ),
+    AfterValidator(lambda values: list(dict.fromkeys(values))),
+]
+
+
 class OutputLocation(Location):
+    item_columns: Several[str] = []
+    """Columns of `items`, such as `title`, to put beside each listed item. An export holds them too."""
     work: Home = Home()
     """Where lists wait until they pass the guards, and where bad requests go. By default, beside the output."""
 
@@ -131,16 +146,3 @@ def _describe(problem: Mapping[str, Any], prefix: str) -> str:
     if problem["type"] == "value_error":
         return f"{where}: {problem['ctx']['error']}"
     return f"{where}: {problem['msg']}, not {problem['input']!r}."
-
-
-Share = Annotated[float, Field(ge=0, le=1)]
-Value = TypeVar("Value")
-# One value or several, each kept once.
-Several = Annotated[
-    list[Value],
-    BeforeValidator(
-        lambda given: given if isinstance(given, list | tuple | range) else [given],
-        json_schema_input_type=list | str | int,
-    ),
-    AfterValidator(lambda values: list(dict.fromkeys(values))),
-]

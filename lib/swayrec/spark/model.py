@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
+from os import PathLike
 from typing import Any
 
 import pyarrow as pa
@@ -14,7 +15,7 @@ from swayrec.data.anchors import anchors_in
 from swayrec.data.items import attribute_columns
 from swayrec.data.manifest import Version, understanding
 from swayrec.data.profiles import shards_of
-from swayrec.errors import InputError, SettingsError, StoreError
+from swayrec.errors import InputError, SettingsError, StoreError, located
 from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.shared_model import SharedModel
 from swayrec.parsing.cells import spellings
@@ -23,8 +24,11 @@ from swayrec.parsing.requests import RequestParser
 from swayrec.parsing.user_columns import RawColumns
 from swayrec.progress import Progress, Summary
 from swayrec.serving import views
+from swayrec.serving.directory import InMemory
+from swayrec.serving.export.contents import files_of
 from swayrec.serving.local import Ids, LocalModel
 from swayrec.serving.recommender import Recommender
+from swayrec.serving.rows import shown_columns
 from swayrec.serving.rule_book import RuleBook, item_columns_of
 from swayrec.settings import Settings
 from swayrec.settings.checks import NO_REQUESTS, check_for
@@ -32,8 +36,10 @@ from swayrec.settings.inputs import Source
 from swayrec.settings.loading import override
 from swayrec.settings.recommend import Recommend
 from swayrec.settings.rules import Rule
+from swayrec.spark.export import write_export
 from swayrec.spark.failures import storage_errors
 from swayrec.spark.inputs import Input, Inputs
+from swayrec.spark.inputs.app_ratings import ratings_read
 from swayrec.spark.listing import read_listing
 from swayrec.spark.recommend.daily import daily_requests
 from swayrec.spark.recommend.history import PastBatches
@@ -185,7 +191,67 @@ class Model:
         settings = self.settings.model_copy(update={"recommend": chosen})
         past = self._past(chosen, None)
         history = past.in_memory(chosen.lists_remembered) if past else None
-        return LocalModel(recommender, settings, self._published, groups and groups.rows.toArrow(), history)
+        return LocalModel(
+            recommender,
+            settings,
+            self._published,
+            InMemory(groups.rows.toArrow() if groups else None),
+            history,
+        )
+
+    @storage_errors()
+    def export(self, folder: str | PathLike[str], columns: Sequence[str] | str = ()) -> Summary:
+        """Write a folder that `load_local` and `swayrec serve` open with no Spark. It replaces one that is there.
+
+        Args:
+            folder: A folder that the driver and the executors share, such as a volume.
+            columns: Columns of `items` to hold and show, beside the titles and `output.item_columns`. The attributes,
+                and the columns that the settings' rules read, are held too, and are not shown.
+
+        Returns:
+            A summary, with the numbers of users, items and bytes in its `counts`.
+
+        Raises:
+            InputError: `items`, `availability` or `groups` cannot be read.
+            SettingsError: A column or a rule is wrong.
+            StoreError: This version has been cleaned up, or the folder holds something else or cannot be written.
+        """
+        settings, manifest, options = self.settings, self._published.manifest, self.settings.recommend
+        details = [
+            *dict.fromkeys(
+                [
+                    "title",
+                    *settings.output.item_columns,
+                    *([columns] if isinstance(columns, str) else columns),
+                ]
+            )
+        ]
+        with self._progress.step("Reading the catalogue"):
+            inputs, held = (
+                self._inputs(),
+                {*details, *settings.attributes, *options.max_per, *item_columns_of(options.rules)},
+            )
+            catalogue = self._catalogue(inputs, Validator(settings, self._progress), held)
+            with located("columns", SettingsError):
+                [*map(catalogue.cells, details)]
+            self._review(catalogue, options.rules)
+        with self._progress.step("Writing the export"):
+            groups, size = inputs.get("groups"), manifest.counts["profiles"] * (manifest.profile_bytes + 200)
+            files = files_of(catalogue, settings, self._published, details, ratings_read(manifest))
+            written = write_export(
+                str(folder),
+                files,
+                self._stored,
+                groups.rows if groups else None,
+                self._store.forgotten_users(),
+                size,
+            )
+        counts = {
+            "users at the fit": manifest.counts["users with preferences"],
+            "items": len(catalogue),
+            "bytes": written,
+        }
+        return Summary(f"Exported model version {self.version} to {folder}.", dict(counts))
 
     @storage_errors()
     def similar(self, k: int | None = None, *, rules: Any = None) -> DataFrame:
@@ -252,18 +318,34 @@ class Model:
     def _catalogue(self, inputs: Inputs, validator: Validator, others: Collection[str] | None) -> Catalogue:
         """Read `items` and `availability` afresh. Where they were DataFrames now out of reach, as at fit."""
         manifest, run, source = self._published.manifest, self._published.run, inputs.get("items")
+        others = None if others is None else {*others, *self.settings.output.item_columns}
         known = anchors_in(self._store.get_parts(run, only=["anchors"])) if source and source.vectors else {}
         items, availability, columns, anchors = read_listing(validator, inputs, others, known)
         for name in (name for name, each in anchors.items() if each is not known.get(name)):
             raise InputError(
                 f"{columns['items'].label}: {name!r} does not hold vectors like those at the fit. Fit again."
             )
-        items = self._items_at_fit if items is None else items.select(["item_id", *attribute_columns(items)])
+        titles = ["title"] * (
+            items is not None and "title" in items.column_names and (others is None or "title" in others)
+        )
+        items = (
+            self._items_at_fit
+            if items is None
+            else items.select(["item_id", *attribute_columns(items), *titles])
+        )
         if availability is None and manifest.has_availability and "availability" not in manifest.sources:
             availability = from_bytes(self._store.get_parts(run)["availability"])
             label = "inputs.availability (a DataFrame at the fit)"
-            columns["availability"] = RawColumns(label, manifest.window_columns, {}, Source())
-        return Catalogue(self._shared, items, availability, columns if others is None or others else None)
+            columns["availability"] = RawColumns(
+                label, manifest.window_columns, {}, Source(), "Pass it to `load` again."
+            )
+        shown = self.settings.output.item_columns
+        catalogue = Catalogue(
+            self._shared, items, availability, columns if others is None or others else None, shown
+        )
+        with located("output.item_columns", SettingsError):
+            shown_columns(catalogue)
+        return catalogue
 
     def _review(self, catalogue: Catalogue, rules: Sequence[Rule]) -> None:
         for message in RuleBook(catalogue, rules).review(rules):

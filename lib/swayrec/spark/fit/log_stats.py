@@ -105,7 +105,7 @@ def met_rows(name: str, source: Input, settings: Settings, forgotten: DataFrame 
     rows = (
         without_users(source.checked, forgotten).where(F.col("problem").isNull()).drop("problem", "group_id")
     )
-    if source.feedback.weight is None:
+    if source.feedback.weight is None and name != "choices":
         return rows
     weight, scale = F.col("weight"), source.feedback.scale
     counted = F.when(~_is_light(name, source, settings), liking(weight, scale) if scale else weight)
@@ -115,7 +115,7 @@ def met_rows(name: str, source: Input, settings: Settings, forgotten: DataFrame 
 def _is_light(name: str, source: Input, settings: Settings) -> Column:
     weight = F.col("weight")
     if source.feedback.weight is None:
-        return F.lit(False)
+        return weight == 0 if name == "choices" else F.lit(False)  # only a low one of `ratings` has no 1
     if source.feedback.scale or (name == "choices" and settings.preferences.model_class.predicts_ratings):
         # A rating of 0 or under is a rating.
         return F.coalesce(weight < settings.min_weight, F.lit(False)) if settings.min_weight else F.lit(False)

@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from pyspark.errors import PySparkException
@@ -25,6 +26,8 @@ from swayrec.settings.checks import FACTORS
 from swayrec.settings.inputs import Source
 from swayrec.spark.failures import unreadable_file
 from swayrec.spark.inputs import schemas
+from swayrec.spark.inputs.app_ratings import NO_FILES, joint_checkpoint, split_checkpoint, with_app_ratings
+from swayrec.spark.inputs.formats.files import is_local, list_files
 from swayrec.spark.inputs.formats.memory import read_frame
 from swayrec.spark.inputs.input import Checkpoint, Input, NotAppendOnly
 from swayrec.spark.inputs.members import read_groups
@@ -61,6 +64,10 @@ class Inputs:
         return name in self._frames or bool(source.path or source.table) or self._is_in_log(name)
 
     def get(self, name: str) -> Input | None:
+        found = self._get(name)
+        return self._with_ratings(found, NO_FILES) if found and name == "choices" else found
+
+    def _get(self, name: str) -> Input | None:
         if name not in self._opened and self.has(name):
             if self._is_in_log(name) and (log := self.get("log")):
                 self._opened[name] = split_log(log, self._min_weight)[name]
@@ -77,8 +84,35 @@ class Inputs:
 
         Their weights are judged together with those of the `earlier` rows.
         """
+        if name != "choices":
+            return self._appended_since(name, checkpoint, earlier)
+        of_log, of_ratings = split_checkpoint(checkpoint)
+        return self._with_ratings(self._appended_since(name, of_log, earlier), of_ratings)
+
+    def _with_ratings(self, log: Input, since: Checkpoint | None) -> Input:
+        """The folder of `ratings` is missing or empty until somebody rates."""
+        path = self.source("ratings").path
+        if not self.has("ratings") or (path and is_local(path) and not self._has_rating_files):
+            if since != NO_FILES:
+                raise NotAppendOnly("the files of inputs.ratings were removed.")
+            return log
+        with _located(self._label("ratings")):
+            snapshot, whole = self._open("ratings")
+            added = whole if since == NO_FILES else snapshot.read_since(since or {})
+            log = replace(log, checkpoint=joint_checkpoint(log.checkpoint, snapshot.checkpoint))
+            if added is None:
+                return log
+            return with_app_ratings(
+                log, self._read("ratings", added), lambda: self._get("choices") or log, self._min_weight
+            )
+
+    @cached_property
+    def _has_rating_files(self) -> bool:
+        return bool(list_files(self._spark, self.source("ratings").path or ""))
+
+    def _appended_since(self, name: str, checkpoint: Checkpoint | None, earlier: Feedback | None) -> Input:
         if self._is_in_log(name):
-            return split_log(self.appended_since("log", checkpoint, earlier), self._min_weight)[name]
+            return split_log(self._appended_since("log", checkpoint, earlier), self._min_weight)[name]
         if not self.has(name):
             raise NotAppendOnly(f"inputs.{name} is no longer given.")
         with _located(self._label(name)):
@@ -192,6 +226,7 @@ class Inputs:
         readers: dict[str, Callable[[], Input]] = {
             "choices": lambda: schemas.read_choices(reading),
             "group_choices": lambda: schemas.read_group_choices(reading, groups),
+            "ratings": lambda: schemas.read_app_ratings(reading),
             "log": lambda: schemas.read_log(reading),
             "test": lambda: schemas.read_test(reading, groups),
             "groups": lambda: read_groups(reading),

@@ -23,6 +23,7 @@ OUR_COLUMNS = {
     "group_choices": ("members", "group_id", *_EVENT),
     "log": ("choice_id", "user_id", *_EVENT),
     "test": ("members", "group_id", "user_id", *_EVENT, "candidates"),
+    "ratings": ("user_id", "item_id", "rating", "time"),
     "groups": ("group_id", "user_id", "members"),
     "items": ("item_id",),
     "availability": ("item_id", "start", "end"),
@@ -42,6 +43,18 @@ Groups = Callable[[], Input | None]
 def read_choices(reading: Reading) -> Input:
     reading.id("user_id")
     return _finish_event(reading, needs_context=True)
+
+
+def read_app_ratings(reading: Reading) -> Input:
+    """A dimension that they state wins over their time, and one that they leave out is unknown."""
+    reading.id("user_id")
+    reading.id("item_id")
+    reading.time("time")
+    reading.number("rating")
+    for index, name in enumerate(reading.context.dimensions):
+        _context(reading, index, name)
+    ratings = reading.finish()
+    return replace(ratings, judged=ratings.judged.withColumnRenamed("rating", "weight"))
 
 
 def read_log(reading: Reading) -> Input:
