@@ -1,5 +1,7 @@
 """An export as an MLflow model, for Databricks Model Serving and its like. Nothing in it is pickled."""
 
+import shutil
+import tempfile
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -7,9 +9,11 @@ from typing import Any
 
 import pandas as pd
 
-from swayrec.parsing.requests import NESTED, rule_columns
+from swayrec.parsing.requests import REQUEST_COLUMNS, rule_columns
 from swayrec.plugins import refuse_plugins
 from swayrec.serving.export.contents import Export
+from swayrec.serving.export.folder import HEADER
+from swayrec.settings.inputs import Source
 
 _PARAMETERS = {"k": "long", "method": "string", "diversity": "double", "explain": "boolean"}
 
@@ -31,13 +35,17 @@ def log_model(folder: str | PathLike[str], name: str = "swayrec", **arguments: A
     """
     import mlflow
 
-    defaults = {
-        "signature": _signature(Export(Path(folder), (), {})),
-        "pip_requirements": [f"swayrec=={version('swayrec')}"],
-    }
-    return mlflow.pyfunc.log_model(
-        name=name, loader_module=__name__, data_path=str(folder), **defaults | arguments
-    )
+    export = Export(Path(folder), (), {})
+    defaults = {"signature": _signature(export), "pip_requirements": [f"swayrec=={version('swayrec')}"]}
+    with (
+        tempfile.TemporaryDirectory() as scratch
+    ):  # the folder may also hold an older export, or anything else
+        alone, generation = Path(scratch, "export"), export.generation
+        shutil.copytree(generation.path, alone / generation.path.name, copy_function=shutil.copyfile)
+        (alone / HEADER).write_text(generation.header.model_dump_json())
+        return mlflow.pyfunc.log_model(
+            name=name, loader_module=__name__, data_path=str(alone), **defaults | arguments
+        )
 
 
 def _signature(export: Export) -> Any:
@@ -46,21 +54,13 @@ def _signature(export: Export) -> Any:
     from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
     settings = export.settings
-    names = [
-        "members",
-        "group_id",
-        "time",
-        "until",
-        "candidates",
-        "exclude",
-        *NESTED,
+    ours = [
+        *REQUEST_COLUMNS,
         *settings.context.dimensions,
+        *rule_columns(settings.recommend.rules, settings.context),
     ]
-    names += rule_columns(settings.recommend.rules, settings.context)
-    inputs = [
-        ColSpec(AnyType(), name, required=name == "request_id")
-        for name in dict.fromkeys(["request_id", *names])
-    ]
+    mapped = filter(None, (settings.inputs.requests or Source()).columns.values())
+    inputs = [ColSpec(AnyType(), name, required=False) for name in dict.fromkeys([*ours, *mapped])]
     outputs = [
         ColSpec(AnyType(), "request_id"),
         ColSpec("integer", "rank"),

@@ -25,6 +25,7 @@ def test_mlflow_logs_it_and_loads_it(export, wheel, tmp_path, monkeypatch):  # n
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     mlflow.set_tracking_uri((tmp_path / "mlruns").as_uri())
+    (export / "older.pkl").touch()
     with mlflow.start_run():
         logged = mlflow.artifacts.download_artifacts(
             log_model(export).model_uri, dst_path=tmp_path / "logged"

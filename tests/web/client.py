@@ -8,14 +8,13 @@ from fastapi.testclient import TestClient
 
 from swayrec.web.app import create_app
 from swayrec.web.live import Live
-from swayrec.web.ratings import Ratings
 from tests.deployment.processes import running, wait_for
 
 
 def client_of(export, token=None):
     """Its `live.refresh()` stands for the thread that watches the folder."""
-    live, ratings = Live(export, ()), Ratings(export.with_name("ratings"))
-    client = TestClient(create_app(live, ratings, token), base_url="http://localhost")
+    live = Live(export, export.with_name("ratings"), ())
+    client = TestClient(create_app(live, token), base_url="http://localhost")
     client.live = live
     return client
 

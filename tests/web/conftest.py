@@ -38,7 +38,7 @@ def fitted_club(spark, tmp_path_factory):
 
 @pytest.fixture
 def export(fitted_club, tmp_path):
-    return shutil.copytree(fitted_club / "export", tmp_path / "export")
+    return shutil.copytree(fitted_club / "export", tmp_path / "export", copy_function=shutil.copyfile)
 
 
 @pytest.fixture

@@ -118,3 +118,13 @@ def test_blocks_find_every_row_of_a_key_and_no_other(tmp_path, monkeypatch):
         assert found.rows_of(wanted).sort_by("row") == table.filter(pc.is_in(table["key"], wanted)).sort_by(
             "row"
         )
+
+
+def test_of_two_exports_at_once_the_later_stays_and_is_read_only(tmp_path):
+    earlier, later = begin(tmp_path), begin(tmp_path)
+    blocks.finish(later, {"a.bin": b"later"}, {})
+    earlier.mkdir()
+    with pytest.raises(StoreError, match="began later"):
+        blocks.finish(earlier, {"a.bin": b"earlier"}, {})
+    assert bytes(Generation.open(tmp_path)["a.bin"]) == b"later"
+    assert (later / "a.bin").stat().st_mode & 0o222 == 0

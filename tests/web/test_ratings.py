@@ -1,5 +1,6 @@
 """A rating counts at once, after a restart, and exactly once in the model."""
 
+import json
 import shutil
 
 import pytest
@@ -58,6 +59,10 @@ def test_among_amounts_a_low_rating_only_counts_as_met(spark, tmp_path):
     [
         ({"rating": 6}, "rating"),
         ({"item_id": 1234}, "not in the catalogue"),
+        ({"rating": True}, "rating"),
+        ({"time": "0001-01-01"}, "not from 1970"),
+        ({"time": 20240101}, "unclear"),
+        ({"context": {"day": "weekned"}}, "Did you mean 'weekend'"),
         ({"user_id": " "}, "user_id"),
         ({"rating_id": "../../model"}, "rating_id"),
         ({"context": {"mood": "sad"}}, "no dimension 'mood'"),
@@ -67,3 +72,23 @@ def test_a_bad_rating_is_not_kept(client, tmp_path, change, said):
     response = client.post("/ratings", json=RATING | change)
     assert (response.status_code, said in response.json()["error"]) == (422, True)
     assert not (tmp_path / "ratings").exists()
+
+
+def test_two_services_share_the_folder(client, export):
+    other, before = client_of(export), scores(client)
+    client.post("/ratings", json=RATING | {"context": {"Day": "any"}})
+    assert other.post("/ratings", json=RATING | {"rating": 1}).status_code == 409
+    [file] = export.with_name("ratings").iterdir()
+    whole = file.read_text()
+    assert json.loads(whole)["day"] == "any"
+    for content, expected in ((whole[:9], before), (whole, scores(client))):
+        file.write_text(content)
+        other.live.refresh()
+        assert scores(other) == expected
+    assert other.post("/recommend", json={"members": ["ann"], "recent": [1]}).status_code == 422
+    shutil.rmtree(file.parent)
+    other.live.refresh()
+    assert scores(other) == before
+    file.parent.touch()
+    with pytest.raises(swayrec.SettingsError, match="cannot hold the ratings"):
+        client_of(export)

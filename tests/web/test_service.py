@@ -1,7 +1,9 @@
 """The service's routes, its refusals, and how it takes up a new export."""
 
 import shutil
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -43,6 +45,22 @@ def test_members_may_be_written_in_any_of_their_ways(client):
     assert found == {"x": expected, 1: expected, 2: []}
 
 
+def test_a_request_in_a_batch_gets_the_list_that_it_gets_alone(client):
+    rules = [{"when": {"kids": True}, "never": {"item_id": 10}}]
+    contexts = [{"day": "weekend"}, {"Day": "weekday"}, {"kids": [True]}, {"kids": "true"}, {}]
+    requests = [ANN | {"context": each} for each in contexts] + [ANN | {"time": "9999-12-31T23:59:59-12:00"}]
+    lists = client.post("/recommend/batch", json={"requests": requests, "rules": rules}).json()["lists"]
+    alone = [client.post("/recommend", json=each | {"rules": rules}).json()["items"] for each in requests]
+    assert [each["items"] for each in lists] == alone
+    by_id = {
+        "requests": [ANN | {"request_id": "kids"}, ANN],
+        "rules": [rules[0] | {"when": {"request_id": "kids"}}],
+        "k": 30,
+    }
+    lists = client.post("/recommend/batch", json=by_id).json()["lists"]
+    assert ["10" in [item["item_id"] for item in each["items"]] for each in lists] == [False, True]
+
+
 @pytest.mark.parametrize("words", ["cafe", "CO CAFÉ", "<img"])
 def test_a_search_ignores_case_accents_and_order(client, words):
     assert [each["title"] for each in client.get("/items", params={"q": words}).json()["items"]] == [MARKUP]
@@ -68,6 +86,7 @@ def test_a_search_ignores_case_accents_and_order(client, words):
         (ANN | {"rules": [{"only": {"minuets": 1}}]}, "minutes"),
         (ANN | {"recent": {"ann": {"1": "good"}}}, "recent"),
         (ANN | {"member_weights": [1, 2]}, "one value for each"),
+        (ANN | {"max_per": {"genres": 10**30}}, "max_per"),
         (ANN | {"diversity": 2}, "diversity"),
     ],
 )
@@ -86,6 +105,7 @@ def test_other_refusals(client):
         (client.post(many, json={"requests": [ANN] * 1001}), 422, "at most 1000"),
         (client.post(many, json={"requests": [ANN] * 101, "k": 1000}), 422, "over 100,000"),
         (client.post(many, json={"requests": [ANN, ANN | {"time": "teatime"}]}), 422, "teatime"),
+        (client.post(many, json={"requests": [ANN | {"request_id": 1}, ANN]}), 422, "one request_id"),
         (client.get("/similar?item_id=nothing"), 422, "nothing"),
         (client.get("/recommend"), 405, "Method"),
     ]:
@@ -151,12 +171,18 @@ def test_a_new_export_is_taken_up_whole_and_a_bad_one_is_not(fitted_club, export
 
     old = ask()
     shutil.rmtree(export)
-    shutil.copytree(tmp_path / "new", export, ignore=shutil.ignore_patterns("*.blocks"))
+    copy = partial(
+        shutil.copytree, tmp_path / "new", export, copy_function=shutil.copyfile, dirs_exist_ok=True
+    )
+    copy(ignore=shutil.ignore_patterns("*.blocks"))
     client.live.refresh()
     assert (ask(), client.get("/ready").json()) == (old, {"model_version": 1, "is_latest": False})
-    shutil.copytree(tmp_path / "new", export, dirs_exist_ok=True)
+    copy()
+    retired = weakref.ref(client.live.served.export)
     with ThreadPoolExecutor(3) as pool:
         answers = pool.map(ask, range(200))
         client.live.refresh()
         assert {old, *answers, ask()} == {old, (2, ("Only",))}
     assert client.get("/ready").json() == {"model_version": 2, "is_latest": True}
+    client.live.refresh()
+    assert retired() is None

@@ -60,14 +60,6 @@ def parse_one(
         return _parse({"members": pa.nulls(1)} | cells, parser)
 
 
-def parse_calls(columns: Mapping[str, list[Any]], parser: requests.RequestParser) -> pa.Table:
-    """For calls laid out as columns of text: their arguments by our names, and their contexts by the user's."""
-    with located("requests"):
-        cells = {name: pa.array(each) for name, each in columns.items()}
-        arguments = {name: cells.pop(name) for name in requests.REQUEST_COLUMNS if name in cells}
-        return _parse(_with_context(arguments, cells, parser), parser)
-
-
 def _with_context(
     arguments: dict[str, Any], context: Mapping[str, Any], parser: requests.RequestParser
 ) -> dict[str, Any]:

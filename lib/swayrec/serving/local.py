@@ -1,7 +1,7 @@
 """A model in the driver's memory."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from typing import Any, SupportsInt
@@ -12,9 +12,9 @@ import pyarrow as pa
 from swayrec import limits
 from swayrec.arrays.arrow import flatten
 from swayrec.data.manifest import Version
-from swayrec.errors import InputError, SettingsError
+from swayrec.errors import InputError, SettingsError, located
 from swayrec.parsing.cells import look_up, spellings
-from swayrec.parsing.in_memory import parse_calls, parse_ids, parse_one, parse_table
+from swayrec.parsing.in_memory import parse_ids, parse_one, parse_table
 from swayrec.parsing.requests import RequestParser
 from swayrec.parsing.tables import as_objects
 from swayrec.progress import log
@@ -104,22 +104,16 @@ class LocalModel:
         if is_plain and (plain := self._without_parsing(members, strategy)):
             recommender, request = plain
         else:
-            users = (self._knowing([members]) if isinstance(members, str) else recommender).profiles.users
-            items = users if candidates is exclude is None else recommender.catalogue.codes  # slow to make
-            lists = {
-                "members": (members, users),
-                "candidates": (candidates, items),
-                "exclude": (exclude, items),
+            arguments: dict[str, Any] = {
+                "members": members,
+                "time": time,
+                "until": until,
+                "candidates": candidates,
             }
-            # Text that the model knows as an id is that id, even if it holds the list separator.
-            arguments = {
-                name: [ids] if isinstance(ids, str) and ids in known.of else ids
-                for name, (ids, known) in lists.items()
-            }
-            others = {"time": time, "until": until, "recent": recent, "shown": shown, "group_id": group_id}
-            table = parse_one({**arguments, **others}, context or {}, self._parser(strategy, _AS_PYTHON))
+            arguments |= {"exclude": exclude, "recent": recent, "shown": shown, "group_id": group_id}
+            table = self._parse_call(arguments, context or {}, strategy)
             recommender = self._knowing(flatten(table["members"])[1])
-            recommender, request = recommender.receive(self._with_history(table, strategy, None), strategy)
+            recommender, request = recommender.receive(table, strategy)
             _warn_of_unused(request.counts)
         if quick and recommender is self._recommender and (listed := quick.recommend(request)):
             return listed
@@ -144,18 +138,42 @@ class LocalModel:
             InputError: A column is missing, a request is bad, or a request_id repeats.
             SettingsError: An option is unknown or wrong.
         """
-        return self._batch(requests, options | {"k": k}, batch)
+        strategy = self._prepare(k, options)[0]
+        groups = self._directory.groups_among if self._directory.has_groups else None
+        table = parse_table(requests, self._parser(strategy), groups)
+        return self._rows(self._with_history(table, strategy, batch), strategy, batch)
 
-    def _batch(self, requests: Any, options: dict[str, Any], batch: str, as_calls: bool = False) -> pa.Table:
-        """Requests that stand for calls are not written as the `requests` input is, and may have no other columns."""
-        strategy, constants = (
-            self._prepare(options.pop("k", None), options)[0],
-            constant_columns(batch, self._version),
+    def _recommend_each(self, calls: Sequence[dict[str, Any]], options: dict[str, Any]) -> list[pa.Table]:
+        """For calls of `recommend`, each with a `request_id`. Those of one shape are ranked together."""
+        strategy = self._prepare(options.pop("k", None), options)[0]
+        alike: dict[pa.Schema, list[pa.Table]] = {}
+        for call in calls:
+            with located(f"request {call['request_id']}"):
+                table = self._parse_call(call, call.pop("context"), strategy)
+            alike.setdefault(table.schema, []).append(table)
+        return [
+            self._rows(pa.concat_tables(each).combine_chunks(), strategy, "default")
+            for each in alike.values()
+        ]
+
+    def _parse_call(
+        self, arguments: dict[str, Any], context: Mapping[str, Any], strategy: Strategy
+    ) -> pa.Table:
+        """Text that the model knows as an id is that id, even if it holds the list separator."""
+        for name in ("members", "candidates", "exclude"):
+            if isinstance(ids := arguments[name], str):
+                known = (
+                    self._knowing([ids]).profiles.users
+                    if name == "members"
+                    else self._recommender.catalogue.codes
+                )
+                arguments[name] = [ids] if ids in known.of else ids
+        return self._with_history(
+            parse_one(arguments, context, self._parser(strategy, _AS_PYTHON)), strategy, None
         )
-        groups = self._directory.groups_among if self._directory.has_groups and not as_calls else None
-        parser = self._parser(strategy, _AS_PYTHON if as_calls else None)
-        table = parse_calls(requests, parser) if as_calls else parse_table(requests, parser, groups)
-        table = self._with_history(table, strategy, batch)
+
+    def _rows(self, table: pa.Table, strategy: Strategy, batch: str) -> pa.Table:
+        constants = constant_columns(batch, self._version)
         if "rules" in table.column_names:
             _warn(strategy.rules.review(rules_among(table["rules"].unique().to_pylist())))
         step = max(64, min(_CHUNK_REQUESTS, _CHUNK_ROWS // strategy.options.ranked_items))

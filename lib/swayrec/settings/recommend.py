@@ -5,7 +5,7 @@ import re
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, PositiveInt, ValidatorFunctionWrapHandler, field_validator
+from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, field_validator
 
 from swayrec import limits
 from swayrec.errors import suggest
@@ -64,7 +64,7 @@ class Recommend(Section, extra="allow"):
     """Leave out what any member has chosen (`true`), what these members chose together (`group`), or nothing
     (`false`). `auto` goes by whether people in the logs return to items.
     """
-    max_per: dict[str, PositiveInt] = {}
+    max_per: dict[str, Annotated[int, Field(ge=1, lt=2**31)]] = {}
     """The most items in a list with one value of an attribute, such as `{artist: 2}`."""
     rules: RuleList = []
     """What may be listed, and what is boosted. All that apply, apply. Those of a call are added to these."""

@@ -13,7 +13,7 @@ from swayrec.arrays.batches import Batches, key_of, pieces, split_on
 from swayrec.data.profiles import SHARDS
 from swayrec.errors import StoreError
 from swayrec.serving.export.blocks import BLOCK_BYTES, BLOCKS, finish, write_blocks
-from swayrec.serving.export.folder import begin
+from swayrec.serving.export.folder import begin, current_generation
 from swayrec.spark.arrow_maps import map_tables
 from swayrec.spark.fit.log_stats import without_users
 from swayrec.spark.shards import shard_of
@@ -49,7 +49,8 @@ def write_export(
         count = min(_MOST_FILES, 1 + size // _FILE_BYTES)
         return finish(path, files, {name: _write(rows, path, name, count) for name, rows in tables.items()})
     except BaseException:
-        shutil.rmtree(path, ignore_errors=True)
+        if current_generation(path.parent) != path.name:
+            shutil.rmtree(path, ignore_errors=True)
         raise
 
 

@@ -1,29 +1,30 @@
 """From a request's body to its answer, by one export and the ratings that it has not learned from."""
 
-import json
+import contextlib
 import re
 import secrets
-from datetime import UTC, datetime
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from typing import Any
-from zoneinfo import ZoneInfo
 
-import numpy as np
 import pyarrow as pa
 
-from swayrec.data.contexts import ANY
-from swayrec.errors import InputError
-from swayrec.parsing.cells import ROUNDED, as_lists, spellings
-from swayrec.parsing.column_names import fold_name
+from swayrec.data.contexts import ANY, Contexts
+from swayrec.errors import InputError, suggest
+from swayrec.parsing.cells import ROUNDED, as_ids, as_lists, spellings
+from swayrec.parsing.column_names import matches
 from swayrec.parsing.in_memory import parse_one
 from swayrec.parsing.nested import recent_rows
-from swayrec.parsing.requests import REQUEST_COLUMNS, RequestParser, rule_columns
+from swayrec.parsing.requests import RequestParser, rule_columns
 from swayrec.plugins import refuse_plugins
+from swayrec.serving.explanations.columns import EXPLANATION_COLUMNS
 from swayrec.settings.inputs import Source
 from swayrec.web import bodies
 from swayrec.web.live import Served
 from swayrec.web.ratings import Ratings
 
 Json = dict[str, Any]
+_YEAR = 31_556_952 * 10**6
 
 
 def one_list(served: Served, ratings: Ratings, body: bodies.OneList) -> Json:
@@ -34,40 +35,23 @@ def one_list(served: Served, ratings: Ratings, body: bodies.OneList) -> Json:
 def many_lists(served: Served, ratings: Ratings, body: bodies.ManyLists) -> Json:
     if len(body.requests) * (body.k or served.export.settings.recommend.k) > bodies.MOST_ROWS:
         raise InputError(f"k times the requests is over {bodies.MOST_ROWS:,}, which is the limit.")
-    calls = [_arguments(served, ratings, request) for request in body.requests]
-    rows = served.local._batch(_as_columns(calls), _options(served, body), "default", as_calls=True)
-    starts = np.searchsorted(rows["request_id"], np.arange(len(calls) + 1))
-    items = served.items.described(rows.drop_columns(["request_id", "batch", "model_version"]))
-    lists = [
-        {
-            "request_id": at if request.request_id is None else request.request_id,
-            "items": items[starts[at] : starts[at + 1]],
-        }
-        for at, request in enumerate(body.requests)
+    ids = [at if each.request_id is None else each.request_id for at, each in enumerate(body.requests)]
+    lists: dict[str, list[Json]] = {str(each): [] for each in ids}
+    if len(lists) < len(ids):
+        raise InputError("Two requests have one request_id. One that has none goes by its place, from 0.")
+    calls = [
+        _arguments(served, ratings, each) | {"request_id": key}
+        for key, each in zip(lists, body.requests, strict=True)
     ]
-    return {"model_version": served.version, "lists": lists}
-
-
-def _as_columns(calls: list[Json]) -> dict[str, list[Any]]:
-    """All as text, so that requests need not agree in their types."""
-    rows = []
-    for at, call in enumerate(calls):
-        members, context = call["members"], call.pop("context")
-        if taken := {*REQUEST_COLUMNS} & {*map(fold_name, context)}:
-            raise InputError(f"requests[{at}]: there is no dimension {min(taken)!r}.")
-        row = (
-            context
-            | call
-            | {"members": [*members], "member_weights": members if isinstance(members, dict) else None}
-        )
-        row["shown"] = [row["shown"]] if row["shown"] == [] else row["shown"]
-        rows.append({name: _as_text(cell) for name, cell in row.items() if cell is not None})
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {"request_id": [*range(len(rows))]} | {name: [row.get(name) for row in rows] for name in names}
-
-
-def _as_text(cell: Any) -> str:
-    return cell if isinstance(cell, str) else json.dumps(cell)
+    for rows in served.local._recommend_each(calls, _options(served, body)):
+        names = rows.column_names
+        listed = [*names[1 : names.index("batch")], *(name for name in names if name in EXPLANATION_COLUMNS)]
+        for key, item in zip(
+            rows["request_id"].to_pylist(), served.items.described(rows.select(listed)), strict=True
+        ):
+            lists[key].append(item)
+    answers = [{"request_id": each, "items": lists[str(each)]} for each in ids]
+    return {"model_version": served.version, "lists": answers}
 
 
 def _options(served: Served, body: bodies.Options) -> Json:
@@ -79,7 +63,7 @@ def _arguments(served: Served, ratings: Ratings, group: bodies.Group) -> Json:
     """Those of `LocalModel.recommend`."""
     given = {name: getattr(group, name) for name in bodies.Group.model_fields}
     members, weights = given["members"], given.pop("member_weights")
-    if members is None:
+    if members in (None, []):
         found = served.export.groups_among(spellings(pa.array([str(group.group_id)])))["members"].to_pylist()
         if group.group_id is None or not found:
             raise InputError("Give `members`, or the `group_id` of a group that the export has.")
@@ -92,10 +76,15 @@ def _arguments(served: Served, ratings: Ratings, group: bodies.Group) -> Json:
         if not isinstance(group.members, list) or len(weights) != len(members):
             raise InputError("member_weights does not have one value for each of a list of members.")
         members = dict(zip(members, weights, strict=True))
-    ids = dict.fromkeys(spelling for member in members for spelling in (str(member), str(member).strip()))
-    if rated := ratings.as_recent(ids, served.ratings_read, served.export.catalogue.shared.preferences.scale):
-        given["recent"] = [*recent_rows(given["recent"] or []), *rated]
+    scale = served.export.catalogue.shared.preferences.scale
+    if ratings and (rated := ratings.as_recent(_spelt(members), served.ratings_read, scale)):
+        with contextlib.suppress(TypeError):  # the parser says what is wrong with `recent`
+            given["recent"] = [*recent_rows(given["recent"] or []), *rated]
     return given | {"members": members}
+
+
+def _spelt(members: Iterable[Any]) -> list[str]:
+    return spellings(as_ids(pa.array([*map(str, members)], pa.string())).drop_null()).to_pylist()
 
 
 def _members_in(served: Served, text: str) -> list[str]:
@@ -109,28 +98,40 @@ def take_rating(served: Served, ratings: Ratings, body: bodies.Rating) -> Json:
     catalogue, context, user_id = (
         served.export.catalogue,
         served.export.settings.context,
-        str(body.user_id).strip(),
+        (_spelt([str(body.user_id).strip()]) or [""])[0],
     )
     if (item := served.items.find(pa.array([str(body.item_id)]))[0]) < 0:
         raise InputError(f"item_id: {body.item_id!r} is not in the catalogue.")
     id_type = served.export.description.manifest.id_type("user_id")
     if not user_id.isprintable() or not user_id or not _fits(user_id, id_type):
         raise InputError(f"user_id: {body.user_id!r} is not an id like the logs', which are {id_type}.")
-    time = body.time or datetime.now(UTC)
-    time = time.replace(tzinfo=time.tzinfo or ZoneInfo(context.timezone))
-    asked = parse_one(
-        {"members": [user_id], "time": time}, body.context, RequestParser(context, Source(), None)
-    )
-    contexts = catalogue.shared.contexts
-    values = {name: each[0].as_py() for name, each in contexts.describe(contexts.encode(asked)).items()}
-    row = {name: value for name, value in values.items() if value} | {
+    arguments = {"members": [user_id], "time": datetime.now(UTC) if body.time is None else body.time}
+    asked = parse_one(arguments, body.context, RequestParser(context, Source(), None))
+    micros = asked["time"][0].as_py() if "time" in asked.column_names else None
+    if micros is None or not 0 <= micros < 200 * _YEAR:
+        raise InputError(f"time: {body.time!r} is not from 1970 to 2170.")
+    row = _stated(catalogue.shared.contexts, body.context) | {
         "user_id": user_id,
         "item_id": str(catalogue.ids[item].as_py()),
         "rating": body.rating,
-        "time": time.astimezone(UTC).isoformat(),
+        "time": (datetime.fromtimestamp(0, UTC) + timedelta(microseconds=micros)).isoformat(),
     }
-    rating_id = body.rating_id or secrets.token_hex(16)
+    rating_id = (body.rating_id or secrets.token_hex(16)).lower()
     return {"rating_id": rating_id, "is_new": ratings.add(rating_id, row)}
+
+
+def _stated(contexts: Contexts, given: Json) -> dict[str, str]:
+    """Each dimension that has a value, as the model spells both."""
+    stated = {}
+    for name, value in given.items():
+        at = matches(name, contexts.names)[0]
+        if value == ANY and not contexts.dimensions[at].is_column:
+            stated[contexts.names[at]] = ANY
+        elif digit := contexts.digit(at, str(value)):
+            stated[contexts.names[at]] = contexts.values[at][digit - 1]
+        elif value not in (None, ""):
+            raise InputError(f"context: {name} has no value {value!r}. {suggest(value, contexts.values[at])}")
+    return stated
 
 
 def _fits(user_id: str, id_type: pa.DataType) -> bool:

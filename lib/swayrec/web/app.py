@@ -24,7 +24,7 @@ from swayrec.web.api_docs import docs_page
 from swayrec.web.guard import Guard, is_loopback
 from swayrec.web.live import Live
 from swayrec.web.metrics import Metrics
-from swayrec.web.ratings import Ratings
+from swayrec.web.ratings import TakenIdError
 
 _PAGE = Path(__file__).with_name("page")
 SHORTEST_TOKEN = 16
@@ -43,7 +43,7 @@ def _gives(model: type) -> dict[str, Any]:
     return {"responses": {200: {"model": model}, "4XX": {"model": bodies.Refusal}}}
 
 
-def create_app(live: Live, ratings: Ratings, token: str | None) -> FastAPI:
+def create_app(live: Live, token: str | None) -> FastAPI:
     @contextlib.asynccontextmanager
     async def watching(_: FastAPI) -> AsyncIterator[None]:
         stop = threading.Event()
@@ -54,7 +54,7 @@ def create_app(live: Live, ratings: Ratings, token: str | None) -> FastAPI:
     app = FastAPI(
         title="swayrec", summary="Lists for groups.", lifespan=watching, docs_url=None, redoc_url=None
     )
-    metrics = Metrics(live)
+    metrics, ratings = Metrics(live), live.ratings
     app.add_middleware(Guard, token=token)
     app.add_middleware(metrics.counting)
     app.mount("/page", StaticFiles(directory=_PAGE))
@@ -103,6 +103,8 @@ def create_app(live: Live, ratings: Ratings, token: str | None) -> FastAPI:
         """Keep a rating. It counts in the user's next list, and `update` learns from it."""
         try:
             taken = answers.take_rating(live.served, ratings, body)
+        except TakenIdError as error:
+            return _json({"error": str(error)}, 409)
         except OSError as error:
             log.warning(f"A rating was not kept: {error}")
             return _json(
@@ -166,14 +168,13 @@ def serve(
         raise SettingsError(f"The token must have {SHORTEST_TOKEN} characters or more, in ASCII.")
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     folder, listener = folder.absolute(), _listen(host, port)
-    live, ratings = Live(folder, plugins), ratings or folder.with_name(f"{folder.name}_ratings")
+    ratings = ratings or folder.with_name(f"{folder.name}_ratings")
+    live = Live(folder, ratings, plugins)
     listener.listen()
     address = f"[{host}]" if ":" in host else host
     log.info(f"Serving model version {live.served.version} at http://{address}:{listener.getsockname()[1]}")
     log.info(f"Ratings go to {ratings}. Name that folder as inputs.ratings, and `update` learns from them.")
-    config = uvicorn.Config(
-        create_app(live, Ratings(ratings), token), log_level="warning", server_header=False
-    )
+    config = uvicorn.Config(create_app(live, token), log_level="warning", server_header=False)
     uvicorn.Server(config).run([listener])
 
 

@@ -1,6 +1,5 @@
 """What the service takes and gives, with its limits."""
 
-from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, StrictStr, model_validator
@@ -96,7 +95,7 @@ class OneList(Group, Options):
 
 class Request(Group):
     request_id: Id | None = None
-    """By default, its place in the batch."""
+    """Unique in the batch. By default, its place there."""
 
 
 class ManyLists(Options):
@@ -109,13 +108,13 @@ class Rating(_Body):
     """Who rated."""
     item_id: Id
     """An item of the catalogue."""
-    rating: float = Field(ge=APP_SCALE.lowest, le=APP_SCALE.highest)
+    rating: float = Field(strict=True, ge=APP_SCALE.lowest, le=APP_SCALE.highest)
     """From 1 to 5, whatever the model's own scale."""
     context: dict[str, Any] = {}
     """Values of dimensions."""
-    time: datetime | None = None
+    time: Moment | None = None
     """By default, now."""
-    rating_id: str | None = Field(None, pattern=r"^[0-9a-z-]{8,64}$")
+    rating_id: str | None = Field(None, pattern=r"^[0-9A-Za-z-]{8,64}$")
     """A new random text for each rating. Sent again with the same one, it counts once."""
 
 

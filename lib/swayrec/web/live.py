@@ -1,16 +1,20 @@
 """The export that is being served, which a newer one replaces between two requests."""
 
+import contextlib
+import gc
 import threading
+import weakref
 from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
 
-from swayrec.errors import SwayrecError
+from swayrec.errors import SettingsError, SwayrecError
 from swayrec.parsing.requests import ID_COLUMNS
 from swayrec.progress import log
 from swayrec.serving.export.contents import Export
 from swayrec.serving.export.folder import read_header
 from swayrec.web.items import Items
+from swayrec.web.ratings import Ratings
 
 POLL_SECONDS, _LISTED_USERS = 1.0, 5000
 _LONGEST_PAUSE = 30.0  # between tries at one bad export, which may yet be completed
@@ -44,23 +48,34 @@ class Served:
 
 
 class Live:
-    def __init__(self, folder: Path, plugins: Collection[str]) -> None:
-        self._folder, self._plugins = folder, plugins
+    def __init__(self, folder: Path, ratings: Path, plugins: Collection[str]) -> None:
+        self._folder, self._plugins, self.ratings = folder, plugins, Ratings(ratings)
+        self._retired: weakref.WeakSet[Export] = weakref.WeakSet()
+        self.problem: str | None = None  # why the export in the folder is not the one served
         self.served = Served(folder, plugins)
-        self.problem: str | None = (
-            None  # with the export that is in the folder, if that is not the one served
-        )
+        try:
+            self.ratings.refresh(self.served.ratings_read)
+        except OSError as error:
+            raise SettingsError(
+                f"{ratings} cannot hold the ratings: {error.strerror}. Name a folder with --ratings."
+            ) from None
 
     def refresh(self) -> None:
         try:
             if read_header(self._folder) != self.served.export.generation.header:
-                self.served = Served(self._folder, self._plugins)
+                newer = Served(self._folder, self._plugins)
+                self._retired.add(self.served.export)
+                self.served = newer
                 log.info(f"Now serving model version {self.served.version}.")
             self.problem = None
         except Exception as error:
             if (problem := str(error) if isinstance(error, SwayrecError) else repr(error)) != self.problem:
                 log.warning(f"Still serving model version {self.served.version}. {problem}")
             self.problem = problem
+        with contextlib.suppress(OSError):  # lists go on with the ratings that were read
+            self.ratings.refresh(self.served.ratings_read)
+        if self._retired:  # it is in a cycle, and would keep its files and its memory for long
+            gc.collect()
 
     def watch(self, stop: threading.Event) -> None:
         pause = POLL_SECONDS

@@ -9,6 +9,7 @@ import swayrec
 from swayrec.data.manifest import Version
 from swayrec.data.profiles import Profiles
 from swayrec.serving import views
+from swayrec.serving.directory import InMemory
 from swayrec.serving.local import LocalModel
 from swayrec.serving.recommender import Recommender
 from swayrec.settings.learning import ModelStore
@@ -67,7 +68,7 @@ def test_metrics_score_the_lists_that_recommend_serves(planted, held_out):
     shared = trial.catalogue.shared
     profiles = Profiles.from_arrow(trial.profiles.toArrow(), shared.preferences.sums_width, len(shared.items))
     recommender = Recommender(trial.catalogue, profiles, trial.manifest)
-    local = LocalModel(recommender, shared.settings, Version(1, 1, "", None, trial.manifest), None)
+    local = LocalModel(recommender, shared.settings, Version(1, 1, "", None, trial.manifest), InMemory(None))
     requests = held_out.select(["members", "time"]).append_column("request_id", [np.arange(len(held_out))])
     for row in findings.rows("metrics", slice="all", feedback="any"):
         served = local.recommend_batch(requests, row["k"], method=row["method"])

@@ -1,5 +1,6 @@
 """An export's folder: a header, and the generation of files that it names. One rename publishes a generation."""
 
+import contextlib
 import os
 import re
 import secrets
@@ -43,6 +44,13 @@ def read_header(folder: Path) -> Header:
         raise StoreError(f"{folder} is no export, or only part of one: {HEADER}: {error.strerror}.") from None
     except ValueError:
         raise damaged(folder / HEADER, "cannot be read") from None
+
+
+def current_generation(folder: Path) -> str:
+    try:
+        return read_header(folder).generation
+    except StoreError:
+        return ""
 
 
 def damaged(file: Path, what: str) -> StoreError:
@@ -119,8 +127,14 @@ def publish(path: Path, files: dict[str, Stamp]) -> None:
                 f"The driver does not see {path / name} as an executor wrote it. Export to a folder that they "
                 "share, such as a volume. The last export stays in place."
             )
-    for stray in (each for each in path.iterdir() if each.name not in files):
-        stray.unlink()
+    if current_generation(path.parent) > path.name:
+        raise StoreError(f"An export that began later is in {path.parent}, and it stays.")
+    for file in path.iterdir():
+        if file.name not in files:
+            file.unlink()
+            continue
+        with contextlib.suppress(OSError):  # a copy written over a mapped file would crash its reader
+            file.chmod(file.stat().st_mode & ~0o222)
     write_file(path / HEADER, header.model_dump_json(indent=1).encode())
     (path / HEADER).replace(path.parent / HEADER)
     for earlier in path.parent.iterdir():

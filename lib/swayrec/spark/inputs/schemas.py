@@ -46,7 +46,7 @@ def read_choices(reading: Reading) -> Input:
 
 
 def read_app_ratings(reading: Reading) -> Input:
-    """A dimension that they state wins over their time, and one that they leave out is unknown."""
+    """A dimension that they state wins over their time."""
     reading.id("user_id")
     reading.id("item_id")
     reading.time("time")

@@ -73,7 +73,7 @@ function setUpRating(item, model, onRated) {
     } catch (error) {
       given.delete(member.id);
       show();
-      say(`${error.message} The rating was not saved.`);
+      say(`${error.message} Please try again.`);
     }
   }
 
