@@ -20,7 +20,7 @@ def parts_of(task):
     """The settings that leave out each part that the log can have."""
     has_times, has_groups = "time" in task.inputs["choices"], "group_choices" in task.inputs
     needs = dict.fromkeys(["recency", "order", "trend"], has_times) | {"item_context": task.context}
-    needs |= dict.fromkeys(["company", "common"], has_groups)
+    needs |= dict.fromkeys(["company", "common", "repeat"], has_groups)
     parts = {part: {"without": [part]} for part in get_args(Part) if needs.get(part, True)}
     return (
         parts | {"links": {"links": False}} | ({"group taste": {"group_taste": False}} if has_groups else {})

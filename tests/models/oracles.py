@@ -362,11 +362,15 @@ class BlendOracle(Sway):
             if weight:
                 shares = self.view(VIEWS[view], user, members, conditions)
                 mixed += weight * self.by_route([*ITEM_ROUTES, *ATTRIBUTES][route], shares, item, self.now)
+        together = [
+            row["item_id"] for row in self.logs["group"] if {*row["members"]} == {*request["members"]}
+        ]
         factors = [
             self.rate(item, self.now) / self.base,
             self.item_lift("trend", item),
             self.item_lift("company", item),
         ]
+        factors.append(math.e if item in together else 1)
         factors += [
             self.item_lift((name, dict(conditions)[name]), item) if name in dict(conditions) else 1
             for name in ("slot", "company")

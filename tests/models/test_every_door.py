@@ -27,7 +27,7 @@ def listed(items):
 
 @every_model
 def test_spark_the_driver_an_export_and_http_agree(spark, case, tmp_path):
-    case.model.export(tmp_path / "export", ["minutes"])
+    case.model.export(tmp_path / "export", ["minutes", "channel", "genres"])
     exported, client = swayrec.load_local(tmp_path / "export"), client_of(tmp_path / "export")
     bodies = [as_body(request) for request in case.world.requests]
     on_spark = by_request(case.model.recommend(spark.createDataFrame(case.requests), 4, **STEERED).toArrow())

@@ -53,7 +53,6 @@ def test_a_dimension_named_like_one_of_our_columns_keeps_its_values(spark, tmp_p
 
     local = model.local()
     for call in (
-        lambda: local.recommend({"ann": 2}),
         lambda: local.recommend(["ann"], candidates={"a": 1}),
         lambda: local.recommend_batch({"request_id": [1], "members": [{"ann": 2}]}),
     ):

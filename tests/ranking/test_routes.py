@@ -255,13 +255,13 @@ def test_scaled_scores_give_the_brute_force_list(seed, items, shape, flags, k, m
         np.float32
     )
     of_items = ItemScales(table, table.max(axis=0, initial=1).astype(float) ** 2)
-    rows = rng.integers(3, size=(4, 2), dtype=np.int32)
-    scales = Scales(of_items, rows)
+    rows, is_penalised = rng.integers(3, size=(4, 2), dtype=np.int32), rng.random((4, items)) < 0.2
+    scales = Scales(of_items, rows, ragged([np.flatnonzero(row) for row in is_penalised]), 0.25)
     ranker = Ranker(csr_array(world.vectors), NO_FACTORS, np.zeros(items), None, of_items)
     found = listed(ranker.rank(world.groups, world.filters, Plan(k, METHODS.load(method)()), scales=scales))
     for request, (listed_items, scores) in enumerate(found):
         (members, weights), eligible = world.scores(request), np.flatnonzero(world.eligible[request])
-        members = members * table[rows[request]].prod(axis=0, dtype=float)
+        members = members * table[rows[request]].prod(axis=0, dtype=float) * 0.25 ** is_penalised[request]
         positions, expected = oracle(method, members[:, eligible], weights, k)
         np.testing.assert_allclose(scores, expected, rtol=1e-9, atol=1e-12 * abs(members).max())
         assert listed_items == eligible[positions].tolist() or flags[0]  # signed sums may cancel to noise

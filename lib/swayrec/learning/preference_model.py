@@ -252,6 +252,11 @@ class PreferenceModel(ABC):
         """For a model whose profiles keep each user's latest items: the time past which a row is misdated."""
         return None
 
+    @property
+    def repeat_penalty(self) -> float:
+        """The factor on what a request's very members have chosen together. Under 1, there must be `item_scales`."""
+        return 1.0
+
     def item_scales(self, values: csr_array, codes: Array) -> ItemScales:
         """Factors on the items' scores, from which `scale_rows` picks for each request."""
         return NO_ITEM_SCALES

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swayrec.arrays.kernels import Array, Integer, inline_kernel, kernel
-from swayrec.arrays.sparse import Ragged
+from swayrec.arrays.sparse import Ragged, holds
 from swayrec.ranking.block import Block
 
 
@@ -17,17 +17,22 @@ class ItemScales(NamedTuple):
 
 
 class Scales(NamedTuple):
-    """Request r scales an item by its entries in the table's `rows[r]`."""
+    """Request r scales an item by its entries in the table's `rows[r]`, and by `penalty` if it is `penalised`."""
 
     items: ItemScales
     rows: Array  # int32 [requests, any]
+    penalised: Ragged  # [requests], ascending; or empty
+    penalty: float  # at most 1
 
     def take(self, requests: Array) -> "Scales":
-        return self._replace(rows=self.rows[requests]) if len(self.rows) else self
+        if not len(self.rows):
+            return self
+        penalised = self.penalised.take(requests) if len(self.penalised.values) else self.penalised
+        return self._replace(rows=self.rows[requests], penalised=penalised)
 
 
 NO_ITEM_SCALES = ItemScales(np.zeros((0, 0), np.float32), np.zeros(0))
-NO_SCALES = Scales(NO_ITEM_SCALES, np.zeros((0, 0), np.int32))
+NO_SCALES = Scales(NO_ITEM_SCALES, np.zeros((0, 0), np.int32), Ragged.empty(), 1.0)
 
 
 @inline_kernel
@@ -35,6 +40,8 @@ def scale_of(scales: Scales, request: int, item: Integer) -> float:
     scale = 1.0
     for at in range(scales.rows.shape[1]):
         scale *= scales.items.table[scales.rows[request, at], item]
+    if len(scales.penalised.values) and holds(scales.penalised, request, int(item)):
+        scale *= scales.penalty
     return scale
 
 

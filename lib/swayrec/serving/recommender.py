@@ -37,6 +37,7 @@ from swayrec.serving.recent import with_recent
 from swayrec.serving.requests import (
     Requests,
     also_excluding,
+    chosen_together,
     encode,
     excluding_chosen,
     excluding_disliked,
@@ -200,7 +201,11 @@ class Recommender:
         catalogue, model = self.catalogue, self.catalogue.shared.preferences
         if not catalogue.is_scaled:
             return NO_SCALES
-        return Scales(catalogue.item_scales, model.scale_rows(requests.contexts, np.diff(weighed.starts) > 1))
+        is_group, penalised = np.diff(weighed.starts) > 1, NO_SCALES.penalised
+        if model.repeat_penalty < 1 and is_group.any():
+            penalised = chosen_together(requests, is_group, catalogue, self.profiles)
+        rows = model.scale_rows(requests.contexts, is_group)
+        return Scales(catalogue.item_scales, rows, penalised, model.repeat_penalty)
 
     def _relevance(self, weighed: MemberWeights, groups: Groups, composed: csr_array | None) -> Relevance:
         """A composed profile borrows its user's universal list, with slack for all that its context can change."""

@@ -91,6 +91,15 @@ def excluding_chosen(
     return requests._replace(filters=filters)
 
 
+def chosen_together(requests: Requests, wanted: Array, catalogue: Catalogue, profiles: Profiles) -> Ragged:
+    """For the requests that are `wanted`, the items that those very members have chosen together."""
+    rows, request = _group_rows(requests, profiles), row_ids(requests.starts)
+    found = (rows >= 0) & wanted[request]
+    chosen = profiles.chosen_sets.take(rows[found])
+    items = catalogue.item_of_code[chosen.values]
+    return _sets(request[found][row_ids(chosen.starts)], items, len(wanted), catalogue)
+
+
 def _group_rows(requests: Requests, profiles: Profiles) -> Array:
     """Each member's row for the set of members that they are asked for in, or -1."""
     contexts = group_contexts(requests.starts, pa.array(requests.members))

@@ -14,9 +14,9 @@ SOLO, GROUP, SOLO_IN_CONTEXT, GROUP_IN_CONTEXT, RECENT, LATEST, COMMON, COMMON_G
 LINKS = ("near", "next", "company")
 ITEM_ROUTES = ("item", *LINKS)
 ITEM, NEAR, NEXT, COMPANY = range(len(ITEM_ROUTES))
-# The factors that multiply a score. Each dimension is one more, from BY_CONDITION on.
-FACTORS = ("rate", "trend", "company")
-RATE, TREND, IN_COMPANY, BY_CONDITION = range(len(FACTORS) + 1)
+# The factors that multiply a score. Each dimension is one more.
+FACTORS = ("rate", "trend", "company", "repeat")
+RATE, TREND, IN_COMPANY, REPEAT = range(len(FACTORS))
 ALONE, IN_GROUP = range(2)
 
 _VIEW_WEIGHTS = np.array([1, 1, 1, 1, 0.5, 0.25, 1, 1])
@@ -44,7 +44,7 @@ class Mixture(NamedTuple):
     def alone(self) -> "Mixture":
         """Without what only a group has."""
         weights, powers = self.weights.copy(), self.powers.copy()
-        weights[COMMON:] = powers[IN_COMPANY] = 0
+        weights[COMMON:] = powers[[IN_COMPANY, REPEAT]] = 0
         return Mixture(weights, self.popularity, powers)
 
 
@@ -75,7 +75,7 @@ def first_mixture(evidence: Evidence, settings: BlendSettings) -> Mixture:
     has_route[:, COMPANY] = np.isin(range(len(VIEWS)), [GROUP, COMMON]) & ("company" not in without)
     has_route[:, NEAR : COMPANY + 1] &= settings.links
     has_route[COMMON:, len(ITEM_ROUTES) :] = False
-    powers = np.array([0, 0.5 * times, 0.5 * group, *[1] * dimensions]) * allowed_factors(
+    powers = np.array([0, 0.5 * times, 0.5 * group, 0, *[1] * dimensions]) * allowed_factors(
         settings, dimensions
     )
     mixture = Mixture(has_route * (has_view * _VIEW_WEIGHTS)[:, None], _POPULARITY, powers)

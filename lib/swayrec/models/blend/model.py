@@ -21,12 +21,13 @@ from swayrec.models.blend import format_1, nightly
 from swayrec.models.blend.links import link_matrix
 from swayrec.models.blend.mixture import (
     ALONE,
-    BY_CONDITION,
     COMMON,
+    FACTORS,
     IN_GROUP,
     ITEM,
     ITEM_ROUTES,
     LINKS,
+    REPEAT,
     SOLO_IN_CONTEXT,
     VIEWS,
     Mixture,
@@ -173,8 +174,8 @@ class Blend(PreferenceModel):
             disfavour = np.where(codes >= 0, learned["disfavour"][codes], 0)
         general = [rates, rates * _FOR_DISLIKES * ("approval" in learned), -disfavour / approval]
         vectors = self._vectors(held, codes, True, np.column_stack(general))
-        if (powers := self.mixture(ALONE).powers[:BY_CONDITION]).any():
-            approval *= np.exp((powers[:, None] * self.log_factors(values, codes)[:BY_CONDITION]).sum(axis=0))
+        if (powers := self.mixture(ALONE).powers[:REPEAT]).any():
+            approval *= np.exp((powers[:, None] * self.log_factors(values, codes)[:REPEAT]).sum(axis=0))
         vectors.data *= np.repeat(approval, np.diff(vectors.indptr))
         return vectors
 
@@ -187,7 +188,7 @@ class Blend(PreferenceModel):
         return links + csr_array((own, codes.clip(0), np.arange(len(codes) + 1)), links.shape)
 
     def log_factors(self, values: csr_array, codes: Array) -> Array:
-        """[FACTORS and then the counted conditions, items]: the logarithm of each, before its power."""
+        """[the first three FACTORS and then the counted conditions, items]: the logarithm of each, before its power."""
         held, learned = self._held(values), self.learned
         lifts = np.where(codes >= 0, learned["item_lifts"][:, codes], 0) + (held @ learned["value_lifts"].T).T
         rate = np.log(self._rates(held, codes) / learned["base_rate"])
@@ -196,13 +197,13 @@ class Blend(PreferenceModel):
     def item_scales(self, values: csr_array, codes: Array) -> ItemScales:
         """Rows: for a person alone, then for a group, one for any context and one for each counted condition."""
         alone, in_group = self.learned["powers"]
-        if np.array_equal(alone, in_group) and not alone[BY_CONDITION:].any():
+        if np.array_equal(alone, in_group) and not alone[REPEAT:].any():
             return NO_ITEM_SCALES
         logs, counted = self.log_factors(values, codes), self.learned["counted_values"]
         tables, peaks = [], np.ones(len(codes))
         for powers in (alone, in_group):
-            general = ((powers - alone)[:BY_CONDITION, None] * logs[:BY_CONDITION]).sum(axis=0)
-            by_condition = np.repeat(powers[BY_CONDITION:], counted)[:, None] * logs[BY_CONDITION:]
+            general = ((powers - alone)[:REPEAT, None] * logs[:REPEAT]).sum(axis=0)
+            by_condition = np.repeat(powers[len(FACTORS) :], counted)[:, None] * logs[REPEAT:]
             tables.append(table := np.exp(np.vstack([general, by_condition])).astype(np.float32))
             highest = [rows.max(axis=0, initial=1) for rows in np.split(table[1:], np.cumsum(counted)[:-1])]
             peaks = np.maximum(peaks, np.prod([table[0], *highest], axis=0, dtype=float))
@@ -213,6 +214,10 @@ class Blend(PreferenceModel):
         first = is_group[:, None] * (1 + counted.sum())
         conditions = condition_rows(self.contexts.digits(contexts), counted)
         return np.hstack([first, np.where(conditions >= 0, first + 1 + conditions, 0)]).astype(np.int32)
+
+    @property
+    def repeat_penalty(self) -> float:
+        return float(np.exp(self.learned["powers"][IN_GROUP, REPEAT]))
 
     # Profiles
 

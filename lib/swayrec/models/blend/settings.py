@@ -6,7 +6,7 @@ from pydantic import Field
 
 from swayrec.settings.section import Section
 
-Part = Literal["recency", "order", "trend", "item_context", "company", "common", "rate", "factors"]
+Part = Literal["recency", "order", "trend", "item_context", "company", "common", "repeat", "rate", "factors"]
 
 
 class BlendSettings(Section):

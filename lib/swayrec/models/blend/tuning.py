@@ -20,6 +20,7 @@ from swayrec.models.blend.mixture import (
     ITEM_ROUTES,
     LINKS,
     NEAR,
+    REPEAT,
     TREND,
     Mixture,
     allowed_factors,
@@ -39,7 +40,7 @@ SWAY_POWERS, ROWS_POWERS = (0, 1, 3, 6), (0, 0.5, -0.5)
 _HARD_RIVALS, _RANDOM_RIVALS = 150, 50
 _ENTRIES_AT_ONCE = 400_000
 # Of FACTORS, and of a dimension. A power over 0 on the rate makes choices likelier, but the top of lists worse.
-_POWER_BOUNDS = [(-0.5, 0), (0, 1.5), (-1, 2)], (0, 2)
+_POWER_BOUNDS = [(-0.5, 0), (0, 1.5), (-1, 2), (-7, 0)], (0, 2)
 _NEGLIGIBLE = 0.003  # of the chosen items' scores: links that give less are not worth their time
 
 
@@ -133,16 +134,17 @@ class _Trial:
 
     def log_factors(self) -> Array:
         """[factors, choices, candidates]"""
-        catalogue, model, general = self.catalogue, self.model, len(FACTORS)
+        catalogue, model, choices = self.catalogue, self.model, np.arange(len(self.items))[:, None]
         by_item = model.log_factors(catalogue.values, catalogue.index_codes).astype(np.float32)
+        repeats = self.held.met_together[np.broadcast_to(choices, self.items.shape), self.items].toarray()
         conditions = condition_rows(model.contexts.digits(self.contexts), model.learned["counted_values"])
         lifts = (
-            by_item[general + rows[:, None], self.items] * (rows >= 0)[:, None]
-            if len(by_item) > general
-            else np.zeros(self.items.shape)
+            by_item[REPEAT + rows[:, None], self.items] * (rows >= 0)[:, None]
+            if len(by_item) > REPEAT
+            else 0 * repeats
             for rows in conditions.T
         )
-        return np.array([*by_item[:general, self.items], *lifts], np.float32)
+        return np.array([*by_item[:REPEAT, self.items], repeats, *lifts], np.float32)
 
     def terms(self, first: Mixture, powers: tuple[float, float]) -> Array:
         """[the terms that `first` has, choices, candidates]: what each gives at a weight of 1."""
@@ -174,7 +176,7 @@ class _Trial:
         varies = np.array([each.any() for each in factors]) & allowed_factors(
             self.model.settings, len(factors) - len(FACTORS)
         )
-        varies[IN_COMPANY] &= self.in_group
+        varies[[IN_COMPANY, REPEAT]] &= self.in_group
         counts = self.held.counts / self.held.counts.mean()
         rivals = Rivals(terms, factors[varies], self.stands_for, counts, self.floor)
         powers = first.powers * (np.arange(len(factors)) >= len(FACTORS))

@@ -42,7 +42,8 @@ def needed_columns(
     if catalogue.shared.preferences.scale and (options.explain or METHODS.load(options.method).vetoes):
         return profiles
     excludes = any(exclusion_of(options.exclude_chosen, manifest.habits))
-    return profiles.drop("verdicts", *(() if excludes else ("chosen",)))
+    penalises = catalogue.shared.preferences.repeat_penalty < 1
+    return profiles.drop("verdicts", *(() if excludes or penalises else ("chosen",)))
 
 
 def map_requests(
@@ -107,6 +108,7 @@ def map_requests(
 def _profile_keys(requests: pa.Table, catalogue: Catalogue, by_group: bool) -> pa.Table:
     """The distinct (chunk, user_id, context) that requests may need."""
     shared = catalogue.shared
+    by_group = by_group or shared.preferences.repeat_penalty < 1
     starts, members = distinct_members(requests["members"])[:2] if by_group else flatten(requests["members"])
     (ids, user), request = distinct(members), row_ids(starts)
     contexts = shared.contexts.encode(requests)
