@@ -34,8 +34,8 @@ class Input:
 
     def keeping(self, names: Sequence[str]) -> "Input":
         """With these of the `others` among our columns, as `column_0` and so on, and without the rest."""
-        kept = {f"column_{at}": F.col(self.others[name]) for at, name in enumerate(names)}
-        return replace(self, judged=self.judged.withColumns(kept).drop(*self.others.values()), others={})
+        kept = [F.col(self.others[name]).alias(f"column_{at}") for at, name in enumerate(names)]
+        return replace(self, judged=self.judged.select("*", *kept).drop(*self.others.values()), others={})
 
     @cached_property
     def checked(self) -> DataFrame:
