@@ -11,6 +11,7 @@ artifacts:
     type: whl
     path: ..
     build: python3 -m build --wheel
+    dynamic_version: true # serverless keeps a wheel whose version has not changed
 
 variables:
   config:

@@ -2,8 +2,8 @@
 # No viewing comes with it: the log is a made-up one of three viewers, with a row for each viewer.
 inputs:
   log: {path: requests/xmltv-log.csv}
-  items: {path: ../../shared/data/xmltv/UK_Data.xml}
-  availability: {path: ../../shared/data/xmltv/UK_Data.xml}
+  items: {path: ../../shared/data/xmltv/UK_Data.xml, encoding: utf-8}  # it declares Latin-1
+  availability: {path: ../../shared/data/xmltv/UK_Data.xml, encoding: utf-8}
   requests: {path: requests/xmltv.csv}
 context:
   timezone: Europe/London

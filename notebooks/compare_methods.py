@@ -51,5 +51,7 @@ notebook.show(evaluation)
 
 metrics = evaluation.tables["metrics"].to_pandas().query("slice == 'all' and feedback == 'any'")
 notebook.show(
-    metrics[["method", "k", "recall", "ndcg", "mrr"]].sort_values(["k", "recall"], ascending=[True, False])
+    metrics[["model", "method", "k", "recall", "ndcg", "mrr"]].sort_values(
+        ["k", "recall"], ascending=[True, False]
+    )
 )

@@ -158,6 +158,7 @@ def test_evaluate_compares_plug_ins_with_the_rest(tmp_path):
     evaluate = {
         "models": "film_club:Popular",
         "methods": "quantile",
+        "baselines": [],
         "speed": {"groups": 0},
         "output": {"path": tmp_path},
     }

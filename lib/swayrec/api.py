@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from swayrec.parsing.in_memory import parse_ids
+from swayrec.preflight import checked_settings
 from swayrec.progress import Progress, Summary
 from swayrec.serving.local import Ids
 from swayrec.settings import Settings
-from swayrec.settings.checks import check_for, names_tables
-from swayrec.settings.loading import Config, load_settings
+from swayrec.settings.loading import Config
 from swayrec.spark.failures import storage_errors
-from swayrec.spark.session import spark_session
+from swayrec.spark.session import session_for
 
 if TYPE_CHECKING:
     from swayrec.data.status import Status
@@ -47,7 +48,7 @@ def fit(config: Config, *, progress: Progress | None = None, **frames: Any) -> M
     from swayrec.spark.fit import job
     from swayrec.spark.model import Model
 
-    return Model(store, validator.settings, job.fit(validator, inputs, store), frames, progress)
+    return Model(store, validator.settings, job.fit(validator, inputs, store), frames, validator.progress)
 
 
 @storage_errors()
@@ -97,7 +98,7 @@ def update(config: Config, *, progress: Progress | None = None, **frames: Any) -
     from swayrec.spark.fit import update as job
     from swayrec.spark.model import Model
 
-    return Model(store, validator.settings, job.update(validator, inputs, store), frames, progress)
+    return Model(store, validator.settings, job.update(validator, inputs, store), frames, validator.progress)
 
 
 @storage_errors()
@@ -120,13 +121,13 @@ def load(
         StoreError: No model has been published there, or that version is not kept.
         SetupError: Java, Spark or Delta cannot start.
     """
-    settings, store = _open("load", config, progress, frames)
+    settings, store = _open("load", config, progress := progress or Progress(), frames)
     from swayrec.spark.model import Model
 
     model = Model(store, settings, store.version(version), frames, progress)
     changed = [name for name in settings.changed_since(model.settings) if name in settings.model_fields_set]
     if changed:
-        (progress or Progress()).warn(
+        progress.warn(
             f"{', '.join(sorted(changed))}: changed since the last fit, and not in force until the next."
         )
     return model
@@ -153,8 +154,7 @@ def recommend(
         StoreError: There is no model, or the output cannot be written.
         SetupError: Java, Spark or Delta cannot start.
     """
-    settings = load_settings(config)
-    check_for("recommend", settings, frames)
+    settings = checked_settings("recommend", config, _given(frames))
     return load(settings, progress=progress, **frames).write_recommendations(batch=batch)
 
 
@@ -176,12 +176,10 @@ def evaluate(config: Config, *, progress: Progress | None = None, **frames: Any)
         StoreError: The results' place cannot be written, or holds something else.
         SetupError: Java, Spark or Delta cannot start.
     """
-    settings = load_settings(config)
-    settings.evaluate.place(settings.model)  # refuses to start with nowhere to write
-    store = _open("evaluate", settings, progress, frames)[1]
+    settings, store = _open("evaluate", config, progress := progress or Progress(), frames)
     from swayrec.spark.evaluate import job
 
-    return job.evaluate(store.spark, settings, frames, progress or Progress())
+    return job.evaluate(store.spark, settings, frames, progress)
 
 
 @storage_errors()
@@ -264,22 +262,25 @@ def forget(config: Config, user_ids: Ids, *, progress: Progress | None = None) -
 def _open(
     job: str, config: Config, progress: Progress | None, frames: Mapping[str, Any] | None = None
 ) -> tuple[Settings, Store]:
-    settings = load_settings(config)
-    check_for(job, settings, [name for name, frame in (frames or {}).items() if frame is not None])
-    # A local session's default catalog forgets its tables when the process ends.
-    conf = {"spark.sql.catalogImplementation": "hive"} if names_tables(settings) else {}
-    with (progress or Progress()).step("Starting Spark"):
-        spark = spark_session(**conf)
+    settings, progress = checked_settings(job, config, _given(frames or {})), progress or Progress()
+    with progress.step("Starting Spark"):
+        spark = session_for(settings)
         from swayrec.spark.store.model_store import Store
+        from swayrec.spark.tasks import counting_tasks
+    progress.counting_tasks = partial(counting_tasks, spark)
     return settings, Store(spark, settings.model)
+
+
+def _given(frames: Mapping[str, Any]) -> list[str]:
+    return [name for name, frame in frames.items() if frame is not None]
 
 
 def _prepare(
     job: str, config: Config, progress: Progress | None, frames: Mapping[str, Any]
 ) -> tuple[Validator, Inputs, Store]:
-    settings, store = _open(job, config, progress, frames)
+    settings, store = _open(job, config, progress := progress or Progress(), frames)
     from swayrec.spark.inputs import Inputs
     from swayrec.spark.validator import Validator
 
     inputs = Inputs(store.spark, settings, settings.attributes, frames)
-    return Validator(settings, progress or Progress(), store), inputs, store
+    return Validator(settings, progress, store), inputs, store

@@ -14,11 +14,11 @@ from rich.console import Console
 from rich.text import Text
 
 from swayrec import api
-from swayrec.errors import SetupError, SwayrecError
+from swayrec.errors import SettingsError, SetupError, SwayrecError
+from swayrec.preflight import checked_settings
 from swayrec.progress import Progress
 from swayrec.serving.warm_up import compile_kernels
 from swayrec.settings import Settings
-from swayrec.settings.loading import load_settings
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -36,9 +36,9 @@ ExportFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The export's 
 UserIds = Annotated[list[str], typer.Argument(metavar="USER_ID...")]
 
 
-def _settings(config: Path, sets: list[str] | None, force: bool = False) -> Settings:
+def _settings(job: str, config: Path, sets: list[str] | None, force: bool = False) -> Settings:
     unguarded = ["guards.min_share_of_previous=0", "guards.stop_on_mismatch=false"] if force else []
-    return load_settings(config, [*(sets or []), *unguarded])
+    return checked_settings(job, config, overrides=[*(sets or []), *unguarded])
 
 
 def _progress() -> Progress:
@@ -79,41 +79,77 @@ def demo(
 
 
 @app.command()
+def init(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Logs, a catalogue, groups or requests.")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="CONFIG", help="The file to write.")
+    ] = Path("config.yaml"),
+    encoding: Annotated[
+        str | None, typer.Option(help="Of text files that are not UTF-8, such as latin-1.")
+    ] = None,
+) -> None:
+    """Look at your files, and write settings that fit them."""
+    from swayrec.init.config import write_config
+
+    print(write_config(files, output, encoding))
+
+
+@app.command()
 def fit(config: ConfigFile, sets: Sets = None, force: Force = False, dry_run: DryRun = False) -> None:
     """Learn preferences, influences and relevance lists, and publish a new model version."""
-    print((api.dry_run if dry_run else api.fit)(_settings(config, sets, force), progress=_progress()))
+    print((api.dry_run if dry_run else api.fit)(_settings("fit", config, sets, force), progress=_progress()))
 
 
 @app.command()
 def recommend(
-    config: ConfigFile, sets: Sets = None, force: Force = False, batch: BatchName = "default"
+    config: ConfigFile,
+    sets: Sets = None,
+    force: Force = False,
+    batch: BatchName = "default",
+    members: Annotated[
+        str | None, typer.Option(metavar="ID,ID...", help="Print this group's list, and write nothing.")
+    ] = None,
+    time: Annotated[str | None, typer.Option(help="With --members: when the group is choosing.")] = None,
+    context: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="With --members: a dimension's value.")
+    ] = None,
 ) -> None:
-    """Write recommendations for the requests."""
-    print(api.recommend(_settings(config, sets, force), batch, progress=_progress()))
+    """Write recommendations for the requests, or print one group's."""
+    if members is None:
+        if time or context:
+            raise SettingsError("--time and --context go with --members. Requests have columns for them.")
+        print(api.recommend(_settings("recommend", config, sets, force), batch, progress=_progress()))
+        return
+    from swayrec.one_list import context_of, members_of, one_list
+
+    asked = members_of(members), time, context_of(context or ())
+    Console().print(one_list(_settings("load", config, sets), *asked, _progress()))
 
 
 @app.command()
 def evaluate(config: ConfigFile, sets: Sets = None, force: Force = False) -> None:
     """Compare methods on held-out choices, and write tables and a report."""
-    print(api.evaluate(_settings(config, sets, force), progress=_progress()))
+    print(api.evaluate(_settings("evaluate", config, sets, force), progress=_progress()))
 
 
 @app.command()
 def update(config: ConfigFile, sets: Sets = None, force: Force = False) -> None:
     """Fold new log rows and items into a new model version."""
-    print(api.update(_settings(config, sets, force), progress=_progress()))
+    print(api.update(_settings("fit", config, sets, force), progress=_progress()))
 
 
 @app.command()
 def forget(config: ConfigFile, user_ids: UserIds, sets: Sets = None) -> None:
     """Delete users from every kept version, and keep them out of later fits."""
-    print(api.forget(_settings(config, sets), user_ids, progress=_progress()))
+    print(api.forget(_settings("forget", config, sets), user_ids, progress=_progress()))
 
 
 @app.command()
 def status(config: ConfigFile, sets: Sets = None, as_json: AsJson = False) -> None:
     """List the kept model versions."""
-    found = api.status(_settings(config, sets), progress=_progress())
+    found = api.status(_settings("status", config, sets), progress=_progress())
     if as_json:
         print(found.model_dump_json(indent=2))
     elif not found.versions:
@@ -132,7 +168,7 @@ def rollback(
     config: ConfigFile, version: Annotated[int, typer.Argument(metavar="VERSION")], sets: Sets = None
 ) -> None:
     """Publish a kept version again."""
-    print(api.rollback(_settings(config, sets), version, progress=_progress()))
+    print(api.rollback(_settings("rollback", config, sets), version, progress=_progress()))
 
 
 @app.command()
@@ -145,7 +181,7 @@ def export(
     ] = None,
 ) -> None:
     """Write the published model as a folder that serves with no Spark."""
-    print(api.load(_settings(config, sets), progress=_progress()).export(folder, columns or ()))
+    print(api.load(_settings("load", config, sets), progress=_progress()).export(folder, columns or ()))
 
 
 @app.command()

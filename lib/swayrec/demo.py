@@ -69,6 +69,8 @@ def write_panel(folder: Path, panel: Panel) -> Path:
 
 def run_demo(folder: Path, panel: Panel, progress: Progress, console: Console) -> None:
     require_spark()
+    from swayrec.spark.releases import to_arrow
+
     with progress.step("Simulating a TV panel"):
         config = write_panel(folder, panel)
     settings = load_settings(config, ["guards.min_share_of_previous=0"])
@@ -78,8 +80,8 @@ def run_demo(folder: Path, panel: Panel, progress: Progress, console: Console) -
 
     requests = pq.read_table(folder / "requests.parquet").slice(0, _SHOWN).to_pylist()
     output = spark_session().read.format("delta").load(str(settings.output.path))
-    rows = output.where(output.request_id.isin([request["request_id"] for request in requests])).toArrow()
-    rows = rows.join(panel.items(), "item_id").sort_by("rank").to_pylist()
+    rows = output.where(output.request_id.isin([request["request_id"] for request in requests]))
+    rows = to_arrow(rows).join(panel.items(), "item_id").sort_by("rank").to_pylist()
     for request in requests:
         listed = [row for row in rows if row["request_id"] == request["request_id"]]
         members = ", ".join(map(str, request["members"]))

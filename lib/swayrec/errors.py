@@ -33,9 +33,13 @@ class SetupError(SwayrecError):
     """Java, Spark or Delta is not installed or cannot start."""
 
 
+def nearest(wrong: object, known: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(str(wrong).lower(), list(known), n=1)), None)
+
+
 def suggest(wrong: object, known: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(str(wrong).lower(), known := list(known), n=1)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
+    meant = nearest(wrong, known := list(known))
+    return f"Did you mean {meant!r}?" if meant else f"Choose from: {', '.join(known)}."
 
 
 @contextlib.contextmanager

@@ -2,8 +2,10 @@
 
 import contextlib
 import logging
+import sys
+import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -12,22 +14,56 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("swayrec")
 
+CountTasks = Callable[[], tuple[int, int]]  # Spark's tasks that are done, and all that it is running
+_TICK_SECONDS = 1.0
+
 
 class Progress:
-    """Times a job's steps and keeps its warnings. It shows them on a console, or else logs them."""
+    """Times a job's steps and keeps its warnings. It shows them on a console, or else logs them.
+
+    In a terminal or a notebook, a step that is running has a line that keeps count of its time and tasks.
+    """
 
     def __init__(self, console: "Console | None" = None) -> None:
         self.console = console
         self.seconds: dict[str, float] = {}
         self.warnings: list[str] = []
+        self.counting_tasks: Callable[[], contextlib.AbstractContextManager[CountTasks]] | None = None
 
     @contextlib.contextmanager
     def step(self, name: str) -> Iterator[None]:
         began = time.perf_counter()
-        with self.console.status(name) if self.console else contextlib.nullcontext():
+        with self._kept_up(name, began):
             yield
         self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - began, 2)
         self._say(logging.INFO, f"{name} ({time.perf_counter() - began:.1f} s)", "dim")
+
+    @contextlib.contextmanager
+    def _kept_up(self, name: str, began: float) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            show: Callable[[str], None]
+            if self.console and self.console.is_terminal:
+                show = stack.enter_context(self.console.status(name)).update
+            elif "ipykernel" in sys.modules:
+                show = stack.enter_context(_rewritten_line())
+            else:
+                yield
+                return
+            count = stack.enter_context(self.counting_tasks()) if self.counting_tasks else lambda: (0, 0)
+
+            def tick() -> None:
+                while not stop.wait(_TICK_SECONDS):
+                    done, tasks = count()
+                    show(
+                        f"{name}: {time.perf_counter() - began:.0f} s"
+                        + f", {done:,} of {tasks:,} tasks" * (tasks > 0)
+                    )
+
+            stop, ticker = threading.Event(), threading.Thread(target=tick, daemon=True)
+            ticker.start()
+            stack.callback(ticker.join, 2 * _TICK_SECONDS)
+            stack.callback(stop.set)
+            yield
 
     def warn(self, message: str) -> None:
         self.warnings.append(message)
@@ -40,6 +76,22 @@ class Progress:
             )
         else:
             log.log(level, message)
+
+
+@contextlib.contextmanager
+def _rewritten_line() -> Iterator[Callable[[str], None]]:
+    """The last text stays, without its count of tasks. Nothing is printed for a step that is over at once."""
+    shown = [""]
+
+    def show(text: str, end: str = "") -> None:
+        print(f"\r{text:<{len(shown[0])}}", end=end, flush=True)
+        shown[0] = text
+
+    try:
+        yield show
+    finally:
+        if shown[0]:
+            show(shown[0].partition(" s, ")[0].removesuffix(" s") + " s", "\n")
 
 
 @dataclass

@@ -66,7 +66,9 @@ class Contract:
 
     def test_executors_give_what_the_driver_gives(self) -> None:
         model, local, requests, *_ = self._fitted
-        rows = model.recommend(requests, explain=True).orderBy("request_id", "rank").toArrow().to_pylist()
+        from swayrec.spark.releases import to_arrow
+
+        rows = to_arrow(model.recommend(requests, explain=True).orderBy("request_id", "rank")).to_pylist()
         assert rows == local.recommend_batch(requests, explain=True).to_pylist(), "executors give other rows"
 
     def test_explanations_change_nothing(self) -> None:

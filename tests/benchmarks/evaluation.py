@@ -18,6 +18,7 @@ from swayrec.simulate.tv import Panel
 from swayrec.spark.session import spark_session
 
 AS_IN_THE_PAPER = ["preferences.model=tensor", "recommend.method=ctx_infl", "evaluate.split={at: 2013-02-16}"]
+AS_IN_THE_PAPER += ["evaluate.baselines=[]"]
 
 
 def timed(config, *overrides):

@@ -145,7 +145,7 @@ def on_the_driver(local, shape):
 def other_jobs(shape, folder):
     config = shape.config(folder, shape.models[0])
     pq.write_table(shape.tables["choices"][:10_000], folder / "choices" / "added.parquet")
-    evaluate = {"split": {"share": 0.05}, "methods": ["ctx_infl", "avg"]}
+    evaluate = {"split": {"share": 0.05}, "methods": ["ctx_infl", "avg"], "baselines": []}
     return {
         "update": timed(lambda: swayrec.update(config))[0],
         "evaluate": timed(lambda: swayrec.evaluate(config | {"evaluate": evaluate}))[0],

@@ -159,6 +159,7 @@ def test_evaluate_counts_likes_and_reports_dislikes_apart(spark, tmp_path):
         "recommend": {"exclude_chosen": False},
         "evaluate": {
             "methods": [], "k": [16, 25], "synthetic_size": 0, "speed": {"groups": 0}, "output": {"path": tmp_path},
+            "baselines": [], "examples": 0,
         },
     }  # fmt: skip
     evaluation = swayrec.evaluate(config, choices=ratings(1, 5), items=ITEMS, test=pa.table(test))

@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -28,5 +29,6 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def installed(wheel, tmp_path_factory):
-    """The bin folder of a new virtualenv that holds the wheel."""
-    return new_virtualenv(tmp_path_factory.mktemp("installed") / "venv", f"{wheel}[spark]")
+    """The bin folder of a new virtualenv that holds the wheel, under the newest Python that is tested."""
+    python = os.environ.get("NEWEST_PYTHON", "3.13")
+    return new_virtualenv(tmp_path_factory.mktemp("installed") / "venv", f"{wheel}[spark]", python=python)

@@ -29,7 +29,13 @@ FORBIDDEN = {
     Catalog: ["cacheTable", "uncacheTable", "clearCache", "refreshTable", "refreshByPath"],
     RuntimeConf: ["set", "unset"],
 }
-EVALUATE = {"split": {"at": "2024-03-05"}, "methods": ["avg"], "k": [1, 4], "speed": {"groups": 0}}
+EVALUATE = {
+    "split": {"at": "2024-03-05"},
+    "methods": ["avg"],
+    "k": [1, 4],
+    "speed": {"groups": 0},
+    "baselines": [],
+}
 
 
 def recall_of_everything(metrics):
@@ -78,9 +84,10 @@ def test_the_jobs_by_path(spark, tmp_path, monkeypatch):
     written = lists(spark.read.format("delta").load(str(tmp_path / "output")).collect())
     assert len(written) == 9
     assert written == lists(model.local().recommend_batch(pq.read_table(tmp_path / "requests")).to_pylist())
-    job("evaluate", "--set", f"evaluate={json.dumps(EVALUATE | {'models': ['blend']})}")
+    job("evaluate", "--set", f"evaluate={json.dumps(EVALUATE | {'models': ['blend'], 'baselines': ['als']})}")
     metrics = spark.read.format("delta").load(str(tmp_path / "model_evaluation" / "metrics"))
     assert recall_of_everything(metrics) == 1
+    assert {row.model for row in metrics.collect()} == {"tensor", "blend", "als"}
     cli.task(["status", config])
     with pytest.raises(swayrec.SettingsError):
         job("recommend", "--set", "recommend.k=0")
@@ -150,6 +157,8 @@ def test_a_catalogue_too_large_for_one_closure(spark, tmp_path, monkeypatch):
     monkeypatch.setenv("SWAYREC_STAGING", str(tmp_path / "volume"))
     monkeypatch.setattr(ConnectSession, "addArtifacts", lambda *_, **__: pytest.fail("uploaded"))
     staged = broadcast.Broadcast(spark, ids)  # not what a worker has unpacked already
+    [file] = (tmp_path / "volume").glob("*/*")
+    assert (file.parent.stat().st_mode & 0o77, file.stat().st_mode & 0o77) == (0o11, 0o44)  # for other users
     assert spark.range(0, 1, numPartitions=1).mapInArrow(
         lambda _: [pa.record_batch({"last": staged.value[-1:]})], "last string"
     ).collect() == [(ids[-1],)]

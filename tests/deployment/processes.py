@@ -12,6 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from swayrec.spark.session import DELTA
+
 ROOT = Path(__file__).resolve().parents[2]
 SPARK_LINE = ".".join(version("pyspark").split(".")[:2])
 DELTA_PACKAGE = f"io.delta:delta-spark_{SPARK_LINE}_2.13:{version('delta-spark')}"
@@ -80,12 +82,34 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def new_virtualenv(folder, *requirements):
+def new_virtualenv(folder, *requirements, python=sys.executable):
     """Returns its bin folder. A package that `requirements` do not pin comes from the lock file."""
     uv, locked = (sys.executable, "-m", "uv"), folder.with_name("constraints.txt")
     pinned = tuple(str(each).partition("==")[0] + "==" for each in requirements)
     lines = (ROOT / "requirements.lock").read_text().splitlines(keepends=True)
     locked.write_text("".join(line for line in lines if not line.startswith(pinned)))
-    run(*uv, "venv", "--python", sys.executable, folder, cwd=folder.parent)
+    run(*uv, "venv", "--python", python, folder, cwd=folder.parent)
     run(*uv, "pip", "install", "--python", folder, "-c", locked, *requirements, cwd=folder.parent)
     return folder / "bin"
+
+
+@contextlib.contextmanager
+def connect_server(folder, python=sys.executable, packages=DELTA_PACKAGE, **conf):
+    """Gives the environment for a client."""
+    port = free_port()
+    conf |= DELTA | {
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+        "spark.driver.memory": "3g",
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": 4,
+        "spark.sql.sources.parallelPartitionDiscovery.parallelism": 2,  # or VACUUM runs 10,000 tasks
+        "spark.databricks.delta.snapshotPartitions": 1,
+    }
+    server = [Path(python).with_name("spark-submit"), "--packages", packages]
+    server += [word for key, value in conf.items() for word in ("--conf", f"{key}={value}")]
+    server += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
+    env = environment(python, JAVA_TOOL_OPTIONS=QUICK_START)
+    with running(*server, log=folder / "server.log", env=env) as process:
+        wait_for_line("Spark Connect server started", process)
+        yield environment(python, SPARK_REMOTE=f"sc://127.0.0.1:{port}")

@@ -10,26 +10,52 @@ from pathlib import Path
 import pytest
 
 from swayrec.spark.session import maven_mirror
-from tests.deployment.processes import DELTA_PACKAGE, ROOT, environment, new_virtualenv, run
+from tests.deployment.processes import DELTA_PACKAGE, ROOT, connect_server, environment, new_virtualenv, run
 from tests.spark.station import rows_at
 
 pytestmark = pytest.mark.deployment
 
-OLDEST = ["pyspark==4.0.1", "delta-spark==4.0.1", "numpy==2.1.3", "pyarrow==19.0.1", "pandas==2.2.3"]
-OLDEST += ["numba==0.61.0", "scipy==1.15.1", "pydantic==2.10.6", "typer==0.16.0"]
-OLDEST += ["llvmlite==0.44.0", "pydantic-core==2.27.2", "py4j==0.10.9.9"]  # as those require
-SMALL_DEMO = ["demo", "demo", "--users", 40, "--days", 7, "--channels", 6]
+# As Databricks Runtime 16.4 has them. Installing swayrec must leave them alone.
+RUNTIME = [
+    "pyspark==3.5.10",
+    "delta-spark==3.3.3",
+    "numpy==1.26.4",
+    "pyarrow==15.0.2",
+    "pandas==1.5.3",
+    "scipy==1.13.1",
+]
+OLDEST = [*RUNTIME, "numba==0.60.0", "pydantic==2.10.6", "typer==0.16.0"]
+OLDEST += ["llvmlite==0.43.0", "pydantic-core==2.27.2", "py4j==0.10.9.7"]  # as those require
+CONNECT_CLIENT = ["grpcio", "grpcio-status", "googleapis-common-protos"]
+OLDEST_JARS = "io.delta:delta-spark_2.12:3.3.3,org.apache.spark:spark-connect_2.12:3.5.10"
 
 
-def run_demo(bin_folder, folder):
+def run_every_job(bin_folder, folder, env):
+    script = ROOT / "tests" / "deployment" / "every_job.py"
+    printed = run(bin_folder / "python", script, folder / "demo", cwd=folder, env=env).stdout
+    assert "For viewers" in printed
+    assert {row["rank"] for row in rows_at(folder / "demo" / "recommendations")} == {1, 2, 3, 4, 5}
+    return printed.splitlines()[-1]
+
+
+@pytest.fixture(scope="module")
+def oldest(wheel, tmp_path_factory):
+    return new_virtualenv(tmp_path_factory.mktemp("oldest") / "venv", wheel, *OLDEST, *CONNECT_CLIENT)
+
+
+@pytest.mark.parametrize("versions", ["installed", "oldest"])
+def test_every_job_on_the_newest_and_the_oldest_versions(request, tmp_path, versions):
+    bin_folder = request.getfixturevalue(versions)
     env = environment(bin_folder / "python")
     del env["PYSPARK_PYTHON"]  # a user has not set it
-    assert "For viewers" in run(bin_folder / "swayrec", *SMALL_DEMO, cwd=folder, env=env).stdout
-    assert {row["rank"] for row in rows_at(folder / "demo" / "recommendations")} == {1, 2, 3, 4, 5}
+    assert run_every_job(bin_folder, tmp_path, env) == "Compared als blend favourites"
 
 
-def test_the_wheel_runs_the_demo(installed, tmp_path):
-    run_demo(installed, tmp_path)
+def test_every_job_on_the_oldest_spark_connect(oldest, tmp_path):
+    with connect_server(
+        tmp_path, oldest / "python", OLDEST_JARS, **{"spark.sql.ansi.enabled": "true"}
+    ) as env:
+        assert run_every_job(oldest, tmp_path, env) == "Compared blend favourites"
 
 
 def test_an_install_from_git_has_the_wheels_files_and_command(installed, tmp_path):
@@ -42,20 +68,6 @@ def test_an_install_from_git_has_the_wheels_files_and_command(installed, tmp_pat
     assert files(from_git) == files(installed)
     assert "recommend" in run(from_git / "swayrec", "--help", cwd=tmp_path).stdout
     run(from_git / "python", "-c", "import delta, pyspark", cwd=tmp_path)
-
-
-def test_the_oldest_versions(wheel, tmp_path):
-    oldest = new_virtualenv(tmp_path / "venv", wheel, *OLDEST, "pytest", "hypothesis", "deltalake")
-    run_demo(oldest, tmp_path)
-    tests = [f"tests/spark/{part}" for part in ("fit", "store", "test_guards.py")]
-    tests += ["-k", "nights or forget or without_spark", "--tb=short"]
-    run(
-        oldest / "pytest",
-        *tests,
-        f"--basetemp={tmp_path / 't'}",
-        cwd=ROOT,
-        env=environment(oldest / "python"),
-    )
 
 
 def test_without_the_spark_extra(wheel, tmp_path):

@@ -97,7 +97,7 @@ def test_holm():
     [
         (5, 40, "avg won, with a Recall@3 of 50.00% on 100 held-out choices: 35.00 points ahead of ctx_infl, "
          "a lead that is significant (adjusted p < 0.001)."),
-        (12, 10, "2.00 points ahead of avg, a lead that is not significant (adjusted p = 0.83)."),
+        (12, 10, "The simplest of them is avg. The highest is ctx_infl, with a Recall@3 of 22.00%"),
         (7, 7, "No method won: ctx_infl and avg tie"),
     ],
 )  # fmt: skip
@@ -115,7 +115,8 @@ def test_p_values_are_adjusted_for_every_pair_that_differs():
             (2 / 256, 3 * 2 / 256)
         )
         assert against["avg"]["p_adjusted"] == pytest.approx(2 * 2 / 128)
-    assert findings.verdict.startswith("ctx_infl and infl share first place")
+    assert findings.verdict.startswith("No method won: ctx_infl and infl tie")
+    assert "The simplest of them is infl." in findings.verdict
     assert "The same figures as ctx_infl: infl." in as_text(findings)
 
 

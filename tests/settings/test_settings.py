@@ -6,6 +6,7 @@ from datetime import time
 
 import pytest
 
+import swayrec
 from swayrec import SettingsError
 from swayrec.cli import main
 from swayrec.settings.loading import load_settings
@@ -62,6 +63,37 @@ def test_wrong_settings_never_import_spark(config):
         subprocess.run([sys.executable, "-c", script, config], capture_output=True, text=True).stdout
         == "False\n"
     )
+
+
+def test_a_config_with_many_mistakes_reports_all_before_spark(config):
+    config.with_name("films.csv").write_text("item_id,genres\nx,Drama\n")
+    config.write_text(
+        "inputs:\n  choices: {path: plays.csv, columns: {user_id: viewer}}\n"
+        "  items: {path: films.csv}\n  groups: {path: gone.csv}\n"
+        "preferences: {atributes: [genre], smoothing: -1}\nrecommend: {k: many}\nmodle: {path: model}\n"
+    )
+    script = "import sys; sys.modules['pyspark'] = None; from swayrec.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", script, "fit", config], capture_output=True, text=True)
+    starts = [line.partition(". ")[0] for line in done.stderr.splitlines() if not line.startswith("Map it")]
+    assert (done.returncode, sorted(starts)) == (
+        2,
+        [
+            "inputs.choices (plays.csv): no column 'viewer', which `columns` gives for user_id",
+            f"inputs.groups: {config.with_name('gone.csv')} does not exist",
+            "inputs.items (films.csv): no column 'genre'",
+            "preferences.smoothing: Input should be greater than 0, not '-1'.",
+            "preferences: unknown key 'atributes'",
+            "recommend.k: Input should be a valid integer, unable to parse string as an integer, not 'many'.",
+            "settings: unknown key 'modle'",
+        ],
+    )
+
+
+def test_one_mistake_brings_no_others_with_it(config):
+    config.write_text("inputs: {choices: {path: plays.csv, table: t}}\nmodel: {path: m, schema: s}")
+    with pytest.raises(SettingsError) as raised:
+        swayrec.fit(config)
+    assert [line.partition(":")[0] for line in str(raised.value).splitlines()] == ["inputs.choices", "model"]
 
 
 def test_several_mistakes_are_raised_together():

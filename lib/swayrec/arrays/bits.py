@@ -5,6 +5,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from swayrec.arrays.kernels import Array, Integer, inline_kernel
 
+_BITS_IN_BYTE = np.array([byte.bit_count() for byte in range(256)], np.uint8)
+
 
 def to_bits(is_in: Array) -> Array:
     packed = np.packbits(is_in, bitorder="little")
@@ -13,6 +15,11 @@ def to_bits(is_in: Array) -> Array:
 
 def from_bits(words: Array, count: int) -> Array:
     return np.unpackbits(words.view(np.uint8), count=count, bitorder="little").view(np.bool_)
+
+
+def count_bits(sets: Array) -> Array:
+    """Along the last axis."""
+    return _BITS_IN_BYTE[np.ascontiguousarray(sets).view(np.uint8)].sum(axis=-1, dtype=np.int64)
 
 
 @inline_kernel

@@ -71,20 +71,18 @@ class Findings:
         if not rest:
             return f"{leader} has {result}. No other method was scored."
         against = self.against_leader(kind, k)
-        level = [leader, *(name for name, _ in rest if against[name]["lead"] == 0)]
-        behind = [name for name, _ in rest if name not in level]
-        if not behind:
-            return f"No method won: {_listed(level)} tie, with {result}."
-        closest = against[behind[0]]
-        sentence = (
-            f"{_listed(level)} {'won' if len(level) == 1 else 'share first place'}, with {result}: "
-            f"{closest['lead'] * 100:.2f} points ahead of {behind[0]}, a lead that is "
-            f"{'' if closest['significant'] else 'not '}significant "
-            f"(adjusted {p_text(closest['p_adjusted'])})."
+        level = [leader, *(name for name, _ in rest if not against[name]["significant"])]
+        if len(level) > 1:
+            simplest = next(name for name in self.comparison.simplest_first if name in level)
+            return (
+                f"No method won: {_listed(level)} tie, as far as this test can tell. The simplest of them is "
+                f"{simplest}. The highest is {leader}, with {result}."
+            )
+        closest = against[rest[0][0]]
+        return (
+            f"{leader} won, with {result}: {closest['lead'] * 100:.2f} points ahead of {rest[0][0]}, a lead that is "
+            f"significant (adjusted {p_text(closest['p_adjusted'])})."
         )
-        if close := [name for name in behind[1:] if not against[name]["significant"]]:
-            return f"{sentence} The lead over {_listed(close)} is not significant."
-        return sentence
 
 
 def _listed(names: list[str]) -> str:

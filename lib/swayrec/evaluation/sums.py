@@ -54,7 +54,8 @@ class Sums:
         adder = summing_matrix(group, len(groups), np.arange(len(group)), len(group))
         by_group = np.stack([adder @ at_k for at_k in by_row])
         shown = [model.shown for model in models]
-        return Sums(moments, by_row.mT @ by_row, by_group.mT @ by_group, shown, Counter(first.counts))
+        both_hit, products = (each.swapaxes(1, 2) @ each for each in (by_row, by_group))
+        return Sums(moments, both_hit, products, shown, Counter(first.counts))
 
     def __add__(self, other: "Sums") -> "Sums":
         cells = self.moments | other.moments

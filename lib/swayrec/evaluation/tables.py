@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
+from swayrec.arrays.bits import count_bits
 from swayrec.evaluation.comparison import Comparison
 from swayrec.evaluation.slices import ANY, FEEDBACK, VALUES
 from swayrec.evaluation.statistics import holm, interval, mcnemar, mcnemar_by_group
@@ -26,9 +27,7 @@ def metrics_table(
     who = _names(comparison, which) | {"k": np.array(comparison.ks)[k]}
     parts = []
     for kind, sums in sorted(by_kind.items()):
-        covered = [
-            np.bitwise_count(bits).sum(axis=2) / count for bits, count in zip(sums.shown, items, strict=True)
-        ]
+        covered = [count_bits(bits) / count for bits, count in zip(sums.shown, items, strict=True)]
         for cell in sorted(sums.moments, key=_reading_order):
             moments = sums.moments[cell]
             constants = dict(zip(("groups", "slice", "value", "feedback"), (kind, *cell), strict=True))

@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from swayrec.errors import InputError
 from swayrec.settings.context import Context
 
+_JOINED = {f"{kind}id": f"{kind}_id" for kind in ("user", "item", "group", "request", "choice")}
+
 
 class Columns:
     """Finds the position of one of `ours`, or of one of the user's `features` (dimensions and attributes)."""
@@ -18,7 +20,10 @@ class Columns:
         mapping: Mapping[str, str | None],
         ours: Sequence[str],
         features: Sequence[str],
+        refusals: Mapping[str, str] | None = None,
     ) -> None:
+        """`refusals` say, by folded name, why a column must not be read."""
+        self._refusals = refusals or {}
         self.names, self._mapping, self._ours, self._features = names, mapping, ours, features
         spoken_for = [theirs for theirs in mapping.values() if theirs]
         spoken_for += [name for name in features if name not in mapping and name not in ours]
@@ -41,6 +46,8 @@ class Columns:
         if len(found) > 1:
             twins = " and ".join(repr(self.names[position]) for position in found)
             raise InputError(f"columns {twins} could each be {name}. Rename one, or choose with `columns`.")
+        if found and (refusal := self._refusals.get(fold_name(self.names[found[0]]))):
+            raise InputError(refusal)
         return found[0] if found else None
 
     def has(self, name: str) -> bool:
@@ -59,10 +66,10 @@ class Columns:
         unclaimed = (theirs for position, theirs in enumerate(self.names) if position not in self._taken)
         return [theirs for theirs in unclaimed if fold_name(theirs) not in self._ours]
 
-    def require(self, name: str) -> int:
+    def require(self, name: str, why: str = "") -> int:
         position = self.find(name)
         if position is None:
-            raise self.missing(name)
+            raise self.missing(name, why=why)
         return position
 
     def missing(self, name: str, *alternatives: str, why: str = "") -> InputError:
@@ -99,8 +106,9 @@ def refuse_misspelt(mapping: Mapping[str, str | None], known: Sequence[str]) -> 
 
 
 def fold_name(name: str) -> str:
-    """A column name without its letter case and stray spaces: `User ID` is `user_id`."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+    """A column name without its letter case and stray spaces: `User ID` is `user_id`, and so is `userId`."""
+    folded = re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+    return _JOINED.get(folded, folded)
 
 
 def mapping_for(names: Sequence[str], mapping: Mapping[str, str | None]) -> dict[str, str | None]:

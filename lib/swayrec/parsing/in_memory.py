@@ -13,7 +13,7 @@ from swayrec.errors import InputError, located, suggest
 from swayrec.parsing import nested, requests
 from swayrec.parsing.cells import as_ids, look_up, spellings
 from swayrec.parsing.column_names import Columns, dimensions_in, fold_name, matches
-from swayrec.parsing.tables import as_table, plain
+from swayrec.parsing.tables import as_table, plain, with_fields
 
 
 def parse_table(
@@ -25,6 +25,7 @@ def parse_table(
             table = as_table(given, requests.nested_columns(parser.source))
         except (TypeError, ValueError) as error:
             raise InputError(f"not a table, nor a dict of columns of one length: {error}") from None
+        table = with_fields(table, parser.source.columns.values())
         names, mapping = table.column_names, requests.mapping_in_a_call(table.column_names, parser.source)
         columns = Columns(names, mapping, requests.REQUEST_COLUMNS, dimensions_in(names, parser.context))
         positions = requests.request_columns(columns, parser.context, groups_among is not None)

@@ -2,8 +2,8 @@
 
 import contextlib
 import json
-from collections.abc import Collection, Mapping
-from functools import partial
+from collections.abc import Collection, Iterable, Mapping
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,18 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel
 
-from swayrec.errors import InputError
-from swayrec.parsing.column_names import fold_name
+from swayrec.parsing.column_names import fold_name, matches
+
+_WIDER = {
+    pa.null(): pa.string(),
+    pa.uint64(): pa.string(),
+    pa.float16(): pa.float32(),
+    pa.date64(): pa.date32(),
+}
 
 
 def as_table(frame: Any, nested: Collection[str] = ()) -> pa.Table:
-    """From a pandas DataFrame, a dict of columns, or anything else that `pyarrow.table` takes.
+    """From a pandas DataFrame, a dict of columns, or anything that offers an Arrow stream.
 
     The columns named in `nested`, in folded form, may hold any of Python's dicts and lists.
     """
@@ -28,22 +34,23 @@ def as_table(frame: Any, nested: Collection[str] = ()) -> pa.Table:
     pairs = zip(frame.column_names, frame.columns, strict=True) if is_table else frame.items()
     names, columns = [], []
     for name, values in pairs:
-        try:
-            is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
-            read = _nested_column if fold_name(str(name)) in nested else partial(pa.array, from_pandas=True)
-            column = values if is_arrow else read(values)
-        except (pa.ArrowException, OverflowError) as error:
-            raise InputError(f"column {name!r} mixes types ({error}). Convert it to one type.") from None
         names.append(str(name))
-        columns.append(plain(column))
+        columns.append(plain(_column(values, may_nest=fold_name(str(name)) in nested)))
     return pa.table(columns, names=names)
 
 
-def _nested_column(cells: Any) -> pa.Array:
-    """As JSON where Arrow would refuse the cells, or would give every row a field for each key of any dict."""
-    if not any(isinstance(cell, Mapping) for cell in cells):
+def _column(cells: Any, may_nest: bool) -> pa.Array:
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        return cells
+    # Arrow would give every row a field for each key of any dict.
+    if not (may_nest and any(isinstance(cell, Mapping) for cell in cells)):
         with contextlib.suppress(pa.ArrowException, OverflowError):
             return pa.array(cells, from_pandas=True)
+    return _as_text(cells)
+
+
+def _as_text(cells: Any) -> pa.Array:
+    """For a column that mixes types, or has one that Spark lacks. The readers take numbers and lists from text."""
     objects = map(as_objects, cells)
     return pa.array(
         [each if each is None or isinstance(each, str) else json.dumps(each) for each in objects], pa.string()
@@ -54,6 +61,8 @@ def as_objects(value: Any) -> Any:
     """In the types that JSON has."""
     if isinstance(value, str | int):
         return value
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     if isinstance(value, BaseModel):
         value = value.model_dump(exclude_defaults=True, warnings=False)
     if isinstance(value, Mapping):
@@ -67,28 +76,48 @@ def as_objects(value: Any) -> Any:
 
 
 def plain(column: pa.Array) -> pa.Array:
-    if column.type == pa.uuid():
-        return pa.array([each and str(each) for each in column.to_pylist()], pa.string())
-    return column if (kind := _plain(column.type)) == column.type else column.cast(kind, safe=False)
+    if (kind := _plain(column.type)) == column.type:
+        return column
+    with contextlib.suppress(pa.ArrowNotImplementedError):
+        if kind is not None:
+            return column.cast(kind, safe=False)
+    return _as_text(column.to_pylist())
 
 
-def _plain(kind: pa.DataType) -> pa.DataType:
-    """The nearest type that Spark takes from Arrow without changing the values."""
+def _plain(kind: pa.DataType) -> pa.DataType | None:
+    """The nearest type that Spark takes from Arrow without changing the values, if there is one."""
     if pa.types.is_dictionary(kind):
         return _plain(kind.value_type)
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
-        return pa.list_(_plain(kind.value_type))
+    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_union(kind) or pa.types.is_interval(kind):
+        return None
+    if pa.types.is_struct(kind) or pa.types.is_map(kind):
+        fields = [*kind] if pa.types.is_struct(kind) else [kind.key_field, kind.item_field]
+        kinds = [_plain(field.type) for field in fields]
+        if not kinds or any(each is None for each in kinds):
+            return None
+        return pa.map_(*kinds) if pa.types.is_map(kind) else pa.struct(map(pa.Field.with_type, fields, kinds))
+    if pa.types.is_nested(kind):
+        return None if (element := _plain(kind.value_type)) is None else pa.list_(element)
     if pa.types.is_timestamp(kind):
         return pa.timestamp("us", kind.tz and "UTC")
-    if pa.types.is_fixed_size_binary(kind) or kind == pa.large_binary():
-        return pa.binary()
-    if kind == pa.float16():
-        return pa.float32()
     if pa.types.is_duration(kind):
         return pa.duration("us")
-    if kind in (pa.null(), pa.uint64(), pa.large_string(), pa.string_view()) or pa.types.is_time(kind):
+    if "binary" in str(kind):  # large, fixed in size, or a view
+        return pa.binary()
+    if "string" in str(kind) or pa.types.is_time(kind) or pa.types.is_decimal256(kind):
         return pa.string()
-    return pa.int64() if pa.types.is_unsigned_integer(kind) else kind
+    return _WIDER.get(kind, pa.int64() if pa.types.is_unsigned_integer(kind) else kind)
+
+
+def with_fields(table: pa.Table, paths: Iterable[str | None]) -> pa.Table:
+    """With a column for each nested field, such as party.ids, that is there and is no column's name."""
+    for path in [path for path in paths if path and "." in path and not matches(path, table.column_names)]:
+        flat = table
+        for _ in range(path.count(".")):
+            flat = flat.flatten()
+        if found := matches(path, flat.column_names):
+            table = table.append_column(path, flat[found[0]])
+    return table
 
 
 def is_plain(kind: pa.DataType) -> bool:

@@ -25,6 +25,17 @@ CLOCK = r"[T ]\d\d?:\d\d(:\d\d(\.\d+)?)?"
 OFFSET = r" ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)"
 NUMBER = r"^-?\d+(\.\d+)?([eE]\+?\d+)?$"
 DAY_OR_MONTH_FIRST = r"^\d\d?[./-]\d\d?[./-]\d\d"
+# Thu, 14 Mar 2024 8:30 PM +0100, in groups: day, month, year, hour, the rest of the clock, a or p, and offset.
+_WEEKDAY, _DAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?", r"(\d\d?)(?:st|nd|rd|th)?"
+_MONTH = (
+    "(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?|oct(?:ober)?"
+    "|september|(?:nov|dec)(?:ember)?)"
+)
+_CLOCK = r"(?:,? (?:at )?(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?)(?:[ \u202f]?([ap])\.?m\.?)?"
+_CLOCK += r"( ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?))?)?"
+NAMED_MONTH = rf"(?i)^{_WEEKDAY}{_DAY}[ -]{_MONTH}\.?,?[ -](\d{{4}}){_CLOCK}$"
+NAMED_MONTH_FIRST = rf"(?i)^{_WEEKDAY}{_MONTH}\.? {_DAY},? "
+MONTHS = "janfebmaraprmayjunjulaugsepoctnovdec"
 EMPTY_TIMES = ("", "NA", "N/A", "NULL", "NAN", "NAT", "NONE", "\\N")
 YEARS_1_TO_9999 = (-62_135_683_200e6, 253_402_387_200e6)
 SPREADSHEET_DAY_OF_1970 = 25_569
@@ -90,11 +101,19 @@ def _from_text(
     with contextlib.suppress(ValueError, KeyError, OSError):  # such as 30 February, or an unknown zone
         if time_format and is_pattern and (moment := read_by_pattern(text, time_format)):
             return micros(moment, timezone)
-        if _ISO.match(text):
-            return micros(read_moment(text), timezone)
+        if _ISO.match(iso := text if time_format else _without_month_names(text)):
+            return micros(read_moment(iso), timezone)
     if re.match(NUMBER, text) and not is_pattern:
         return float(text)
     return MISMATCH if time_format else UNCLEAR_ORDER if re.match(DAY_OR_MONTH_FIRST, text) else UNREADABLE
+
+
+def _without_month_names(text: str) -> str:
+    if not (found := re.match(NAMED_MONTH, re.sub(NAMED_MONTH_FIRST, r"\2 \1 ", text))):
+        return text
+    day, month, year, hour, clock, half, offset = found.groups("")
+    hours = int(hour) % 12 + 12 * (half in "pP") if half else int(hour or 0)
+    return f"{year}-{MONTHS.index(month[:3].lower()) // 3 + 1}-{day}T{hours}{clock or ':00'}{offset.strip()}"
 
 
 def _from_numbers(

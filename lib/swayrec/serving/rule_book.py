@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from swayrec.arrays.arrow import combine_chunks, distinct, distinct_integers, nest, texts
-from swayrec.arrays.bits import to_bits
+from swayrec.arrays.bits import count_bits, to_bits
 from swayrec.arrays.kernels import Array
 from swayrec.arrays.sparse import Ragged, starts_of
 from swayrec.data.contexts import spell
@@ -194,7 +194,7 @@ class RuleBook:
         return Rules(
             kind_of,
             allowed,
-            np.bitwise_count(allowed).sum(axis=1, dtype=np.int64),
+            count_bits(allowed),
             windows,
             self._closes,
             Ragged.of(

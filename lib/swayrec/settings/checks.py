@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
-from swayrec.errors import InputError, SettingsError
+from swayrec.errors import SettingsError
 from swayrec.settings import Settings
+from swayrec.settings.inputs import Source
 
 NO_REQUESTS = "inputs.requests is missing. Give it, or set recommend.day to ask for every group in `groups`."
 FACTORS = ("user_factors", "item_factors")
@@ -15,15 +16,28 @@ _READS = {
 }
 
 
-def check_for(job: str, settings: Settings, frames: Collection[str] = ()) -> None:
-    """Raises every problem together. `frames` names the inputs that DataFrames stand in for."""
+def sources_read(job: str, settings: Settings, frames: Collection[str]) -> dict[str, Source]:
+    """The files and tables that a job reads. `frames` names the inputs that DataFrames stand in for."""
     named = {name: getattr(settings.inputs, name) for name in _READS.get(job, ()) if name not in frames}
-    named = {name: source for name, source in named.items() if source and (source.path or source.table)}
-    given, problems = {*named, *frames}, []
-    if job == "recommend" and settings.recommend.day and "requests" not in frames:
+    if settings.recommend.day:
         named.pop("requests", None)
+    return {name: source for name, source in named.items() if source and (source.path or source.table)}
+
+
+def check_for(job: str, settings: Settings, frames: Collection[str] = ()) -> None:
+    if problems := missing_for(job, settings, frames):
+        raise SettingsError("\n".join(problems))
+
+
+def missing_for(job: str, settings: Settings, frames: Collection[str]) -> list[str]:
+    """Each sentence starts with the key that it is about."""
+    given, problems = {*sources_read(job, settings, frames), *frames}, []
     if job != "evaluate" and not (settings.model.path or settings.model.schema_name):
         problems.append("model: say where the model is kept, as  model: {path: ...}  or  {schema: ...}")
+    if job == "evaluate" and not any(
+        each.path or each.schema_name for each in (settings.model, settings.evaluate.output)
+    ):
+        problems.append("evaluate.output: say where results go, as  {path: ...}  or  {schema: ...}")
     if job in ("fit", "evaluate"):
         model, taste = settings.preferences.model, settings.preferences.model_class.learns_from
         if settings.takes_scores and given & {*FACTORS}:
@@ -40,15 +54,7 @@ def check_for(job: str, settings: Settings, frames: Collection[str] = ()) -> Non
             problems.append(NO_REQUESTS)
         if not (settings.output.path or settings.output.table):
             problems.append("output: say where recommendations go, as  output: {path: ...}  or  {table: ...}")
-    if problems:
-        raise SettingsError("\n".join(problems))
-    for name, source in named.items():
-        try:
-            source.require_present(name)
-        except InputError as error:
-            problems.append(str(error))
-    if problems:
-        raise InputError("\n".join(problems))
+    return problems
 
 
 def names_tables(settings: Settings) -> bool:

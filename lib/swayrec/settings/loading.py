@@ -11,6 +11,7 @@ import yaml
 
 from swayrec.errors import SettingsError
 from swayrec.settings import Settings
+from swayrec.settings.mistakes import Reading, read_past_mistakes
 from swayrec.settings.recommend import Recommend
 from swayrec.settings.section import validate
 
@@ -33,8 +34,16 @@ class _TextLoader(yaml.BaseLoader):
 
 def load_settings(config: Config, overrides: Iterable[str] = ()) -> Settings:
     """`overrides` are of the form dotted.key=value."""
+    reading = read_settings(config, overrides)
+    if reading.mistakes or not reading.settings:
+        raise SettingsError("\n".join(reading.mistakes))
+    return reading.settings
+
+
+def read_settings(config: Config, overrides: Iterable[str] = ()) -> Reading:
+    """Raises only if the file or an override cannot be read at all."""
     if isinstance(config, Settings):
-        return config
+        return Reading(config)
     if isinstance(config, Mapping):
         given, folder = copy.deepcopy(dict(config)), Path.cwd()
     else:
@@ -47,7 +56,7 @@ def load_settings(config: Config, overrides: Iterable[str] = ()) -> Settings:
             raise SettingsError(f"{config}: expected YAML settings, with sections such as `inputs:`.")
     for assignment in overrides:
         _set(given, assignment)
-    return validate(Settings, given, folder=folder)
+    return read_past_mistakes(given, folder)
 
 
 def override(settings: Recommend, options: Mapping[str, Any], k: int | None = None) -> Recommend:

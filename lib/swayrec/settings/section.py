@@ -7,10 +7,17 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar
 import pydantic
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
 
-from swayrec.errors import SettingsError, suggest
+from swayrec.errors import SettingsError, nearest, suggest
 from swayrec.plugins import PLUGIN_HINT, Registry
 
 _PLUGIN_SECTIONS = f"A plug-in's settings go in a section with its name. {PLUGIN_HINT}"
+
+
+class UnknownKeysError(ValueError):
+    def __init__(self, message: str, meant: Mapping[str, str | None]) -> None:
+        """`meant` has, for each key, the known one that is near it."""
+        super().__init__(message)
+        self.meant = meant
 
 
 class Section(BaseModel):
@@ -38,7 +45,8 @@ class Section(BaseModel):
         if unknown := [key for key in others if not (plugins and plugins.knows(key))]:
             known += plugins.targets() if plugins else ()
             message = " ".join(f"unknown key {key!r}. {suggest(key, known)}" for key in unknown)
-            raise ValueError(f"{message} {_PLUGIN_SECTIONS}" if plugins else message)
+            meant = {key: nearest(key, known) for key in unknown}
+            raise UnknownKeysError(f"{message} {_PLUGIN_SECTIONS}" if plugins else message, meant)
         for key in others:
             assert plugins
             section: Any = plugins.validate(key).target.Settings
@@ -66,7 +74,7 @@ class Section(BaseModel):
         return (self.model_extra or {}).get(name) or validate(self.registry.load(name).Settings, {}, name)
 
 
-def _resolve(path: str, info: ValidationInfo) -> str:
+def resolve_path(path: str, info: ValidationInfo) -> str:
     if ":/" in path:
         return path.rstrip("/")
     folder = (info.context or {}).get("folder", Path.cwd())
@@ -75,7 +83,9 @@ def _resolve(path: str, info: ValidationInfo) -> str:
 
 # A URI, or a local path that starts at the settings file's folder.
 Place = Annotated[
-    str, BeforeValidator(lambda path: str(path) if isinstance(path, Path) else path), AfterValidator(_resolve)
+    str,
+    BeforeValidator(lambda path: str(path) if isinstance(path, Path) else path),
+    AfterValidator(resolve_path),
 ]
 
 
@@ -138,10 +148,10 @@ def validate(
     try:
         return section.model_validate(given, context={"folder": folder or Path.cwd()})
     except pydantic.ValidationError as error:
-        raise SettingsError("\n".join(_describe(problem, prefix) for problem in error.errors())) from None
+        raise SettingsError("\n".join(describe(problem, prefix) for problem in error.errors())) from None
 
 
-def _describe(problem: Mapping[str, Any], prefix: str) -> str:
+def describe(problem: Mapping[str, Any], prefix: str = "") -> str:
     where = ".".join(str(key) for key in (prefix, *problem["loc"]) if key != "") or "settings"
     if problem["type"] == "value_error":
         return f"{where}: {problem['ctx']['error']}"

@@ -17,6 +17,7 @@ from pyspark.sql.types import StructType
 from swayrec.arrays.arrow import numbers
 from swayrec.arrays.batches import Batches
 from swayrec.arrays.kernels import Array
+from swayrec.spark.releases import is_connect, to_arrow
 
 _BATCH_BYTES = 16 << 20
 _BYTE_LIMIT = "spark.sql.execution.arrow.maxBytesPerBatch"
@@ -62,12 +63,8 @@ def sum_arrays(frames: Iterable[DataFrame], work: Callable[[Batches], Iterable[A
         yield pa.table([np.flatnonzero(total), total[total != 0]], schema=schema)
 
     parts = union(map_tables(frame, add_up, schema) for frame in frames)
-    summed = parts.groupBy("cell").sum("value").toArrow()
+    summed = to_arrow(parts.groupBy("cell").sum("value"))
     return np.bincount(numbers(summed[0]), numbers(summed[1]), length).astype(np.float64)
-
-
-def is_connect(spark: SparkSession) -> bool:
-    return ".connect." in type(spark).__module__
 
 
 @contextlib.contextmanager

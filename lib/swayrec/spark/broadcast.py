@@ -1,5 +1,6 @@
 """Send one large object to every worker, which unpacks it once however many tasks it runs."""
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -15,7 +16,8 @@ from pyspark.sql import SparkSession
 
 from swayrec.errors import SetupError
 from swayrec.plugins import LOOSE_MODULES
-from swayrec.spark.arrow_maps import is_connect, release_memory
+from swayrec.spark.arrow_maps import release_memory
+from swayrec.spark.releases import is_connect
 
 Content = TypeVar("Content")
 
@@ -40,6 +42,8 @@ class Broadcast(Generic[Content]):
             self._staged = Path(_folder_until_exit(staging).name, self._name)
             if not self._staged.exists():
                 self._staged.write_bytes(packed)
+                with contextlib.suppress(OSError):
+                    self._staged.chmod(0o644)
         else:
             with tempfile.TemporaryDirectory() as folder:
                 Path(folder, self._name).write_bytes(packed)
@@ -74,7 +78,10 @@ def _name_of(packed: bytes) -> str:
 
 @functools.cache
 def _folder_until_exit(parent: str) -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="swayrec-", dir=parent)
+    folder = tempfile.TemporaryDirectory(prefix="swayrec-", dir=parent)
+    with contextlib.suppress(OSError):  # a volume has no modes
+        os.chmod(folder.name, 0o711)  # workers may run as another user; only they are told the file's name
+    return folder
 
 
 def _uploaded(name: str) -> Path:

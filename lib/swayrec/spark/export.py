@@ -16,6 +16,7 @@ from swayrec.serving.export.blocks import BLOCK_BYTES, BLOCKS, finish, write_blo
 from swayrec.serving.export.folder import begin, current_generation
 from swayrec.spark.arrow_maps import map_tables
 from swayrec.spark.fit.log_stats import without_users
+from swayrec.spark.releases import to_arrow
 from swayrec.spark.shards import shard_of
 
 _FILE_BYTES, _MOST_FILES = 128 << 20, 512
@@ -62,4 +63,4 @@ def _write(rows: DataFrame, path: Path, name: str, files: int) -> pa.Table:
             )
 
     parts = rows.withColumn("part", (F.col("shard").cast("long") * files / SHARDS).cast("int"))
-    return map_tables(parts.repartition(files, "part").sortWithinPartitions("shard"), write, BLOCKS).toArrow()
+    return to_arrow(map_tables(parts.repartition(files, "part").sortWithinPartitions("shard"), write, BLOCKS))

@@ -18,6 +18,7 @@ from swayrec.parsing.column_names import matches
 from swayrec.parsing.user_columns import RawColumns
 from swayrec.spark.arrow_maps import arrow_schema, map_tables
 from swayrec.spark.inputs import Input, Inputs
+from swayrec.spark.releases import to_arrow
 from swayrec.spark.validator import Validator
 
 
@@ -71,12 +72,11 @@ def _anchors(items: Input, name: str, known: Anchors | None, many: bool) -> Anch
         )
     width, item_id = max(widths, key=widths.count), F.col("item_id").cast("string")
     title = F.coalesce(F.get("title", 0), item_id) if "title" in rows.columns else item_id
-    sample = (
+    sample = to_arrow(
         rows.where(F.size(vector) == width)
         .orderBy(F.xxhash64(item_id), vector)
         .select(vector, title)
         .limit(min(SAMPLE_ITEMS, SAMPLE_NUMBERS // width))
-        .toArrow()
     )
     return Anchors.learn(combine_chunks(sample[0]), combine_chunks(sample[1]), many)
 

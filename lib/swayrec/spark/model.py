@@ -45,6 +45,7 @@ from swayrec.spark.recommend.daily import daily_requests
 from swayrec.spark.recommend.history import PastBatches
 from swayrec.spark.recommend.job import RecommendJob
 from swayrec.spark.recommend.requests import check_requests, for_parser, rules_in
+from swayrec.spark.releases import from_arrow, to_arrow
 from swayrec.spark.shards import in_shards
 from swayrec.spark.store.model_store import Store
 from swayrec.spark.store.output import Output, work_store
@@ -183,10 +184,10 @@ class Model:
         stored = self._stored
         if users is not None:
             ids = spellings(parse_ids(users))
-            wanted = self._store.spark.createDataFrame(pa.table({"user_id": ids}))
+            wanted = from_arrow(self._store.spark, pa.table({"user_id": ids}))
             stored = stored.where(in_shards(shards_of(ids))).join(F.broadcast(wanted), "user_id", "left_semi")
         shared, groups = catalogue.shared, inputs.get("groups")
-        profiles = shared.read_profiles(stored.toArrow())
+        profiles = shared.read_profiles(to_arrow(stored))
         recommender = Recommender(catalogue, profiles, self._published.manifest)
         settings = self.settings.model_copy(update={"recommend": chosen})
         past = self._past(chosen, None)
@@ -195,7 +196,7 @@ class Model:
             recommender,
             settings,
             self._published,
-            InMemory(groups.rows.toArrow() if groups else None),
+            InMemory(to_arrow(groups.rows) if groups else None),
             history,
         )
 

@@ -15,6 +15,8 @@ from typing import IO, TYPE_CHECKING
 from xml.etree import ElementTree
 
 from swayrec.errors import SetupError
+from swayrec.settings import Settings
+from swayrec.settings.checks import names_tables
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -36,6 +38,7 @@ _ONE_MACHINE = {
     ),
     # Over TCP, a task can stall for good once the buffers to and from its Python worker are both full.
     "spark.python.unix.domain.socket.enabled": str(os.name == "posix").lower(),
+    "spark.python.unix.domain.socket.dir": "/tmp",  # a socket's path may have about 100 characters
     # A table under this size becomes part of the plan, where the driver goes through it slowly for every query.
     "spark.sql.execution.arrow.localRelationThreshold": "1m",
     "spark.ui.enabled": "false",
@@ -54,6 +57,13 @@ def require_spark() -> None:
         raise SetupError("Spark is not installed. Install the extra:  pip install 'swayrec[spark]'")
 
 
+def is_set_up_elsewhere() -> bool:
+    """Whether the session, running or to come, may have settings that are not swayrec's."""
+    imported = getattr(sys.modules.get("pyspark.sql"), "SparkSession", None)
+    given = {"SPARK_REMOTE", "DATABRICKS_RUNTIME_VERSION", "PYSPARK_GATEWAY_PORT", "HADOOP_CONF_DIR"}
+    return bool(os.environ.keys() & given or (imported and imported.getActiveSession()))
+
+
 def spark_session(**conf: str) -> SparkSession:
     """The active session as it is; else the one that spark-submit or SPARK_REMOTE sets up; else a local one.
 
@@ -70,6 +80,11 @@ def spark_session(**conf: str) -> SparkSession:
     if "PYSPARK_GATEWAY_PORT" in os.environ:
         return _start_submitted()
     return _start_local(conf)
+
+
+def session_for(settings: Settings) -> SparkSession:
+    # A local session's default catalog forgets its tables when the process ends.
+    return spark_session(**{"spark.sql.catalogImplementation": "hive"} if names_tables(settings) else {})
 
 
 def _start_submitted() -> SparkSession:

@@ -11,6 +11,7 @@ from swayrec.errors import InputError
 from swayrec.progress import Progress
 from swayrec.settings import Settings
 from swayrec.spark.inputs import Input, Inputs
+from swayrec.spark.releases import to_arrow
 from swayrec.spark.store.model_store import Store, new_run
 
 _FORCE = "To go on all the same, pass --force or set guards.{}."
@@ -68,7 +69,7 @@ class Validator:
 
     def collect(self, name: str, source: Input, limit: int) -> pa.Table:
         """The good rows of an input that the driver holds whole."""
-        table = source.checked.limit(limit + 1).toArrow()
+        table = to_arrow(source.checked.limit(limit + 1))
         if table.num_rows > limit:
             raise InputError(f"{source.label}: over {limit:,} rows, which is the limit.")
         problems = pc.value_counts(table["problem"]).to_pylist()

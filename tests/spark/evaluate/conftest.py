@@ -3,10 +3,11 @@ import pytest
 from swayrec.settings.learning import ModelStore
 from swayrec.settings.loading import load_settings
 from swayrec.simulate.tv import SLOTS, TIMEZONE
-from swayrec.spark.evaluate.job import open_inputs, set_up
+from swayrec.spark.evaluate.experiment import open_inputs, set_up
 from swayrec.spark.store.model_store import Store
 from swayrec.spark.validator import Validator
 
+NO_EXTRAS = {"baselines": [], "examples": 0}
 TV = {
     "context": {
         "timezone": TIMEZONE,
@@ -37,7 +38,7 @@ def fitted(spark, work):
     """The job as far as the trial models, which stay in place to be looked at."""
 
     def fit(config, **frames):
-        validator = Validator(load_settings(config))
+        validator = Validator(load_settings(config | {"evaluate": NO_EXTRAS | config.get("evaluate", {})}))
         return set_up(validator, open_inputs(spark, validator.settings, frames), work, work), validator
 
     return fit

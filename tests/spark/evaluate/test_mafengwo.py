@@ -55,10 +55,13 @@ def test_popularity_gives_the_known_figures(by_group_rows, real_data):
 
 def test_the_chosen_items_place_among_the_candidates_changes_nothing(by_group_rows):
     experiment, validator, chosen_first = by_group_rows
-    batch = experiment.test.batch
+    [test] = experiment.tests.values()
+    batch = test.batch
     assert batch.rows.where(F.col("candidates")[0] != F.col("item_id")).isEmpty()
     turned = replace(batch, rows=batch.rows.withColumn("candidates", F.reverse("candidates")))
-    chosen_last = measure(replace(experiment, test=replace(experiment.test, batch=turned)), validator)
+    chosen_last = measure(
+        replace(experiment, tests=dict.fromkeys(experiment.tests, replace(test, batch=turned))), validator
+    )
     assert chosen_last.tables["comparisons"] == chosen_first.tables["comparisons"]
     assert chosen_last.tables["metrics"]["mrr"].to_pylist() == pytest.approx(
         chosen_first.tables["metrics"]["mrr"].to_pylist()

@@ -22,7 +22,7 @@ from tests.spark.evaluate.conftest import TV, tables_of
 
 PLANTED, EQUAL = Panel(users=500), Panel(users=500, influence=0)
 CUT = pa.scalar(int(paper_method.CUT.astype("M8[s]").astype(int)), pa.timestamp("s", "UTC"))
-EVALUATE = {"split": {"at": "2013-02-16"}, "k": [1, 2, 3]}
+EVALUATE = {"split": {"at": "2013-02-16"}, "k": [1, 2, 3], "baselines": []}
 
 
 def recall(findings, method, k=1):

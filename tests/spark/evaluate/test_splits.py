@@ -8,10 +8,11 @@ import pytest
 from swayrec import InputError, SettingsError
 from swayrec.settings.loading import load_settings
 from swayrec.simulate.tv import Panel
-from swayrec.spark.evaluate.job import measure, open_inputs, set_up
+from swayrec.spark.evaluate.experiment import open_inputs, set_up
+from swayrec.spark.evaluate.job import measure
 from swayrec.spark.evaluate.splits import split
 from swayrec.spark.validator import Validator
-from tests.spark.evaluate.conftest import TV, tables_of
+from tests.spark.evaluate.conftest import NO_EXTRAS, TV, tables_of
 
 PANEL = Panel(users=40, days=14, channels=6)
 LATE = pc.field("time") >= pa.scalar(datetime(2012, 12, 12, tzinfo=UTC), pa.timestamp("s", "UTC"))
@@ -115,7 +116,7 @@ def test_a_solo_log_is_scored_alone_and_in_synthetic_groups(spark, work):
     config = {
         "preferences": {"model": "tags", "attributes": ["genre"]},
         "recommend": {"method": "avg", "k": 20, "exclude_chosen": True},
-        "evaluate": {"methods": [], "models": ["tensor"], "k": [20], "speed": {"groups": 0}},
+        "evaluate": NO_EXTRAS | {"methods": [], "models": ["tensor"], "k": [20], "speed": {"groups": 0}},
     }
     validator = Validator(load_settings(config))
     inputs = open_inputs(spark, validator.settings, {"choices": choices, "items": items})
@@ -130,3 +131,37 @@ def test_a_solo_log_is_scored_alone_and_in_synthetic_groups(spark, work):
     sizes = findings.rows("metrics", groups="synthetic", slice="group size", method="popularity")
     assert max(sizes, key=lambda row: row["choices"])["value"] == "3"
     assert "synthetic groups" in findings.verdict
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        ({"by": "last"}, {"ann": "jj", "bob": "b"}),
+        ({"by": "last", "count": 3}, {"ann": "hijj", "bob": "b"}),
+        ({"by": "last", "share": 0.4}, {"ann": "ghijj", "bob": "b"}),
+    ],
+)
+def test_each_users_last_choices(spark, asked, expected):
+    """Ann's last row is there twice, one of Bob's has no time, and Cy has a single one."""
+    log = pa.table(
+        {
+            "user_id": ["ann"] * 11 + ["bob"] * 3 + ["cy"],
+            "item_id": [*"abcdefghijj", *"abc", "a"],
+            "time": [*range(10), 9, 50, 60, None, 70],
+        }
+    )
+    parts = parts_of(spark, asked, choices=log)
+    test = parts.test.rows.toPandas().sort_values("item_id")
+    assert test.groupby("user_id").item_id.sum().to_dict() == expected
+    assert parts.training["choices"].rows.count() == len(log) - len(test)
+
+
+def test_a_share_of_each_users_items_goes_with_all_their_repeats(spark):
+    user, item = np.divmod(np.arange(30 * 20), 20)
+    parts = parts_of(
+        spark, {"by": "user", "share": 0.3}, choices=pa.table({"user_id": user, "item_id": item // 2})
+    )
+    training, test = (side.rows.toPandas() for side in (parts.training["choices"], parts.test))
+    assert {*test.groupby("user_id").size()} == {6}
+    assert training.merge(test, on=["user_id", "item_id"]).empty
+    assert test.item_id.nunique() == 10

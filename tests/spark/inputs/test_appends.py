@@ -2,8 +2,10 @@ import json
 
 import pyarrow as pa
 import pytest
+from pyspark.errors import AnalysisException
 
 from swayrec.spark.inputs import NotAppendOnly
+from swayrec.spark.inputs.formats.delta import DeltaSnapshot
 from tests.spark.inputs.conftest import read
 
 
@@ -44,7 +46,7 @@ def test_new_delta_rows_through_optimize(inputs, spark):
     opened = now()
     added = opened.appended_since("choices", first.checkpoint)
     assert users(added) == [1, 2]
-    assert added.checkpoint == {**first.checkpoint, "version": 3}
+    assert (added.checkpoint["version"], added.checkpoint["rows"]) == (3, 3)
     assert users(opened.appended_since("choices", added.checkpoint)) == []
     assert users(first) == [1]
     with pytest.raises(NotAppendOnly, match="not the table"):
@@ -54,6 +56,76 @@ def test_new_delta_rows_through_optimize(inputs, spark):
     location = spark.sql("DESCRIBE DETAIL appended_log").first().location
     with pytest.raises(NotAppendOnly, match=r"version 4 \(DELETE\)"):
         inputs(choices={"path": location}).appended_since("choices", added.checkpoint)
+
+
+@pytest.fixture
+def delta_log(inputs, spark, tmp_path):
+    """A table that was read when it had users 1 and 2. Gives its SQL, and the users that are new since."""
+
+    def sql(*statements):
+        for statement in statements:
+            spark.sql(statement.format(f"delta.`{tmp_path}`"))
+
+    def new_users():
+        return users(inputs(choices={"path": tmp_path}).appended_since("choices", mark))
+
+    sql(
+        "CREATE TABLE {} USING delta TBLPROPERTIES (delta.enableDeletionVectors = true) "
+        "AS SELECT /*+ COALESCE(1) */ id AS user_id, 0 AS item_id FROM range(1, 3)"
+    )
+    mark = json.loads(json.dumps(inputs(choices={"path": tmp_path}).get("choices").checkpoint))
+    return sql, new_users
+
+
+def test_a_week_later_the_version_that_was_read_is_not_needed(delta_log, monkeypatch):
+    def at(snapshot, version, real=DeltaSnapshot._at):
+        if version == 0:
+            raise AnalysisException("DELTA_UNSUPPORTED_TIME_TRAVEL_BEYOND_DELETED_FILE_RETENTION_DURATION")
+        return real(snapshot, version)
+
+    sql, new_users = delta_log
+    monkeypatch.setattr(DeltaSnapshot, "_at", at)
+    sql("ALTER TABLE {} ALTER COLUMN user_id COMMENT 'who'")
+    assert new_users() == []
+    sql("INSERT INTO {} VALUES (3, 0)")
+    assert new_users() == [3]
+    sql("OPTIMIZE {}", "INSERT INTO {} VALUES (3, 0)")
+    assert new_users() == [3, 3]
+
+
+def test_rows_that_cannot_be_accounted_for_are_never_guessed(delta_log, spark, tmp_path, monkeypatch):
+    sql, new_users = delta_log
+    sql("INSERT INTO {} VALUES (3, 0)", "OPTIMIZE {}", "INSERT INTO {} VALUES (4, 0)", "OPTIMIZE {}")
+    with monkeypatch.context() as patch:
+        patch.setattr(type(spark.range(1)), "inputFiles", lambda _: [])
+        with pytest.raises(NotAppendOnly, match="it gained 2 rows, and its history accounts for 1"):
+            new_users()
+    kept = spark.read.format("delta").load(str(tmp_path)).inputFiles()[0]
+    for file in (file for file in tmp_path.glob("*.parquet") if file.name not in kept):
+        file.unlink()  # as a VACUUM that leaves no commit
+    with pytest.raises(NotAppendOnly, match="can no longer be read"):
+        new_users()
+
+
+def test_a_row_that_a_deletion_vector_hides_is_missed(delta_log):
+    sql, new_users = delta_log
+    sql("DELETE FROM {} WHERE user_id = 1", "INSERT INTO {} VALUES (3, 0)")
+    with pytest.raises(NotAppendOnly, match="DELETE"):
+        new_users()
+
+
+def test_a_table_that_refuses_its_history_is_read_whole(inputs, spark, monkeypatch):
+    real = type(spark).sql
+
+    def sql(session, statement):
+        if statement.startswith("DESCRIBE HISTORY"):
+            raise AnalysisException("ROW_LEVEL_SECURITY_COLUMN_MASK_FEATURE_NOT_SUPPORTED")
+        return real(session, statement)
+
+    spark.sql("CREATE TABLE filtered_log USING delta AS SELECT 1 AS user_id, 0 AS item_id")
+    monkeypatch.setattr(type(spark), "sql", sql)
+    opened = inputs(choices={"table": "filtered_log"}).get("choices")
+    assert (users(opened), opened.checkpoint) == ([1], None)
 
 
 def test_what_cannot_be_tracked(inputs, spark, tmp_path):

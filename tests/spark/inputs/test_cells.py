@@ -157,10 +157,3 @@ def test_typed_ids(inputs):
     assert choices.feedback.weight is None
     table = pa.table({"user_id": [Decimal("5.00")], "item_id": pa.array([2**64 - 1], pa.uint64())})
     assert read(inputs(frames={"choices": table}).get("choices")) == [(5, str(2**64 - 1), 1.0)]
-
-
-def test_nanosecond_parquet_says_how_to_write_it(inputs, tmp_path):
-    times = pa.array([0], pa.timestamp("ns"))
-    pq.write_table(pa.table({"user_id": [1], "item_id": [2], "time": times}), tmp_path / "log.parquet")
-    with pytest.raises(InputError, match="coerce_timestamps"):
-        inputs(choices={"path": tmp_path}).get("choices")

@@ -102,5 +102,5 @@ def test_an_input_that_is_one_empty_file_from_pandas(inputs, tmp_path, name):
 def test_parquet_files_that_disagree_on_a_type(inputs, tmp_path):
     for day, user in enumerate(["ann", 7]):
         pd.DataFrame({"user_id": [user], "item_id": ["a"]}).to_parquet(tmp_path / f"{day}.parquet")
-    with pytest.raises(InputError, match=r"different types: .*user_id: BIGINT"):
+    with pytest.raises(InputError, match="'user_id' different types: bigint and string"):
         inputs(choices={"path": tmp_path}).get("choices")

@@ -10,7 +10,7 @@ from tests.spark.inputs.conftest import parsed, read
 
 HOUR = 3_600_000_000
 GROUPS = pa.table({"group_id": [1, 1, 1, 2, None], "user_id": [8, 7, 7, 9, 9]})
-GUIDE = """<?xml version="1.0" encoding="ISO-8859-1"?>
+GUIDE = """<?xml version="1.0" encoding="UTF-8"?>
 <tv>
   <programme start="19700101020000 +0100" stop="19700101020000 +0000" channel="one">
     <title>Café | Bar</title><title>Other</title><category>Food</category><category>Talk</category>

@@ -101,7 +101,7 @@ def test_json_lines_and_arrays(from_text):
 @pytest.mark.parametrize(
     ("content", "settings", "message"),
     [
-        ("userID,item_id\n1,2\n", {}, r"no column 'user_id'. It has: userID, item_id.\n.*{user_id: userID}"),
+        ("user_no,item_id\n1,2\n", {}, r"no column 'user_id'. It has: user_no, item_id.\n.*{user_id: user_no}"),
         ("1,2\n3,4\n", {}, r"names: \["),
         ("1,2\n", {"names": ["user_id", "item_id", "weight"]}, "the 3 columns in `names`"),
         (CLEAN, {"columns": {"time": "when"}}, "no column 'when'"),
@@ -128,5 +128,5 @@ def test_a_missing_path_or_table(inputs, tmp_path):
 
 
 def test_a_damaged_parquet_file(from_text):
-    with pytest.raises(InputError, match=r"inputs\.choices \(log\.parquet\).*is not a Parquet file"):
+    with pytest.raises(InputError, match=r"inputs\.choices \(log\.parquet\).*is not a [Pp]arquet file"):
         from_text(CLEAN, file="log.parquet")

@@ -17,6 +17,7 @@ from swayrec.spark.fit.training_data import TrainingData
 from swayrec.spark.inputs import Input
 from swayrec.spark.inputs.members import group_key
 from swayrec.spark.recommend.requests import Batch
+from swayrec.spark.releases import to_arrow
 from swayrec.spark.validator import Validator
 
 MOST_TRAIT_VALUES = 20
@@ -58,7 +59,7 @@ def held_out(parts: Parts, training: TrainingData, users: Input | None, validato
         joining = texts(found.items["item_id"])
         if "candidates" in rows.columns:
             joining = pa.concat_arrays(
-                [joining, texts(rows.select(F.explode("candidates")).distinct().toArrow()[0])]
+                [joining, texts(to_arrow(rows.select(F.explode("candidates")).distinct())[0])]
             )
 
     rows = rows.withColumn("groups", F.lit(SINGLE if parts.holds_out_solo_rows else LOGGED))
@@ -69,8 +70,9 @@ def held_out(parts: Parts, training: TrainingData, users: Input | None, validato
         rows = rows.withColumn(
             "groups", F.concat("groups", F.when(F.col("disliked"), DISLIKES).otherwise(""))
         )
+    alike_in_variants = [name for name in rows.columns if not name.startswith("context_")]
     rows = rows.withColumns(
-        {"request_id": group_key(F.col("members")), "fingerprint": F.xxhash64(*rows.columns)}
+        {"request_id": group_key(F.col("members")), "fingerprint": F.xxhash64(*alike_in_variants)}
     )
     if together := training.logs.get("group_choices"):
         known = together.rows.select(group_key(F.col("members")).alias("request_id")).distinct()

@@ -9,7 +9,10 @@ from pyspark.sql import SparkSession
 from swayrec.errors import StoreError
 from swayrec.evaluation.findings import Findings
 from swayrec.evaluation.result import Evaluation
+from swayrec.parsing.files.listing import is_local
 from swayrec.settings.learning import ModelStore
+from swayrec.spark.file_system import spark_path
+from swayrec.spark.releases import from_arrow
 from swayrec.spark.store.model_store import Store
 from swayrec.spark.store.table import Table
 
@@ -26,7 +29,11 @@ class Results:
             for name in TABLES
         }
         self._tables = {name: Table(spark, f"evaluation {name}", *places[name]) for name in TABLES}
-        self._file = Path(place.path, "report.html") if place.path and ":/" not in place.path else None
+        self._file = (
+            Path(place.path, "report.html")
+            if place.path and is_local(spark_path(spark, place.path))
+            else None
+        )
 
     def prepare(self) -> None:
         """Refuse somebody else's table or file before the work starts."""
@@ -48,7 +55,7 @@ class Results:
                 self._tables[name].delete("true")
             else:
                 rows = rows.append_column("run", pa.repeat(run, rows.num_rows))
-                self._tables[name].overwrite(self._spark.createDataFrame(rows).coalesce(1))
+                self._tables[name].overwrite(from_arrow(self._spark, rows).coalesce(1))
 
         with ThreadPoolExecutor(len(TABLES)) as pool:  # a commit this small is mostly waiting
             list(pool.map(replace, TABLES))

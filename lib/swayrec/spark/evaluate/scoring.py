@@ -18,12 +18,15 @@ from swayrec.spark.broadcast import Broadcast
 from swayrec.spark.evaluate.held_out import HeldOut
 from swayrec.spark.evaluate.trial_model import TrialModel
 from swayrec.spark.recommend.chunks import map_requests
+from swayrec.spark.releases import to_arrow
 
 _OUTCOMES = pa.schema({"chunk": pa.int64(), "model": pa.int32(), "groups": pa.string(), "data": pa.binary()})
 _SUMS = pa.schema({"groups": pa.string(), "data": pa.binary()})
 
 
-def score_methods(trials: Mapping[str, TrialModel], test: HeldOut, comparison: Comparison) -> dict[str, Sums]:
+def score_methods(
+    trials: Mapping[str, TrialModel], tests: Mapping[str, HeldOut], comparison: Comparison
+) -> dict[str, Sums]:
     """The sums for each kind of group. Models meet chunk by chunk, so that they are compared row for row."""
     models = len(trials)
 
@@ -42,14 +45,19 @@ def score_methods(trials: Mapping[str, TrialModel], test: HeldOut, comparison: C
         for kind, sums in _totals(chunks()).items():
             yield pa.table([[kind], [pickle.dumps(sums)]], schema=_SUMS)
 
-    outcomes = union((_outcomes(at, trial, test, comparison) for at, trial in enumerate(trials.values())))
-    summed = map_tables(outcomes.repartition("chunk").sortWithinPartitions("chunk"), add_up, _SUMS).toArrow()
+    largest = max(trial.manifest.profile_bytes for trial in trials.values())
+    outcomes = union(
+        _outcomes(at, trial, tests[name], comparison.methods[name], comparison.ks, largest)
+        for at, (name, trial) in enumerate(trials.items())
+    )
+    summed = to_arrow(map_tables(outcomes.repartition("chunk").sortWithinPartitions("chunk"), add_up, _SUMS))
     return _totals((row["groups"], pickle.loads(row["data"])) for row in summed.to_pylist())
 
 
-def _outcomes(position: int, trial: TrialModel, test: HeldOut, comparison: Comparison) -> DataFrame:
-    settings, ks, traits = trial.catalogue.shared.settings, comparison.ks, test.traits
-    options, methods = settings.recommend, comparison.methods[settings.preferences.model]
+def _outcomes(
+    position: int, trial: TrialModel, test: HeldOut, methods: list[str], ks: list[int], profile_bytes: int
+) -> DataFrame:
+    options, traits = trial.options, test.traits
 
     def score(recommender: Recommender, table: pa.Table) -> Iterator[pa.Table]:
         for kind in table["groups"].unique():
@@ -60,10 +68,11 @@ def _outcomes(position: int, trial: TrialModel, test: HeldOut, comparison: Compa
             yield pa.table([found.group[:1], [position], [kind], [pickle.dumps(found)]], schema=_OUTCOMES)
 
     broadcast = Broadcast(trial.profiles.sparkSession, trial.catalogue)
-    cells = ks[-1] * len(ks) * 2  # the same for every model, or their chunks would differ
+    # Both are the same for every model, or their chunks would differ.
+    cells, manifest = ks[-1] * len(ks) * 2, trial.manifest.model_copy(update={"profile_bytes": profile_bytes})
     stored = trial.profiles.drop("relevance_list")
     return map_requests(
-        test.batch, stored, broadcast, trial.manifest, cells, score, _OUTCOMES, options.exclude_chosen
+        test.batch, stored, broadcast, manifest, cells, score, _OUTCOMES, options.exclude_chosen
     )
 
 

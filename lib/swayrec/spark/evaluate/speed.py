@@ -22,6 +22,7 @@ from swayrec.spark.evaluate.held_out import HeldOut
 from swayrec.spark.evaluate.trial_model import TrialModel
 from swayrec.spark.recommend.chunks import map_requests
 from swayrec.spark.recommend.requests import Batch
+from swayrec.spark.releases import from_arrow, to_arrow
 
 _MOST_ENTRIES = 20_000_000  # in the sample's lists
 _MOST_MEMBERS = 3_000
@@ -46,9 +47,17 @@ def depth_against_speed(trial: TrialModel, test: HeldOut, ks: list[int]) -> pa.T
     members = min(_MOST_MEMBERS, _MOST_ENTRIES // (2 * max(1, min(len(catalogue), max(depths.values())))))
     sample = _sample(test, settings.evaluate.speed.groups, members, settings.evaluate.seed)
     broadcast = Broadcast(trial.profiles.sparkSession, catalogue)
-    return map_requests(
-        sample, trial.profiles.drop("chosen", "verdicts"), broadcast, trial.manifest, 1, measure, SPEED_SCHEMA
-    ).toArrow()
+    return to_arrow(
+        map_requests(
+            sample,
+            trial.profiles.drop("chosen", "verdicts"),
+            broadcast,
+            trial.manifest,
+            1,
+            measure,
+            SPEED_SCHEMA,
+        )
+    )
 
 
 def _entries(depth: int | str, settings: Settings, items: int) -> int:
@@ -61,12 +70,10 @@ def _sample(test: HeldOut, groups: int, members: int, seed: int) -> Batch:
     rows = test.batch.rows
     asked = [name for name in rows.columns if name in ("members", "time") or name.startswith("context_")]
     order = F.col("groups") == SINGLE, F.xxhash64(F.lit(seed), "fingerprint")
-    table = rows.orderBy(*order).limit(groups).select(*asked).toArrow()
+    table = to_arrow(rows.orderBy(*order).limit(groups).select(*asked))
     before = starts_of(pa.compute.list_value_length(table["members"]).to_numpy())
     count = int(np.sum(before[:-1] < max(1, members)))
     table = table.slice(0, count).append_column("request_id", pa.array(np.arange(count)))
     shards = shards_of(flatten(table["members"])[1]).tolist()
     # A last, huge group must not spread the sample over several chunks.
-    return Batch(
-        rows.sparkSession.createDataFrame(table), count, min(_MOST_MEMBERS, int(before[count])), shards
-    )
+    return Batch(from_arrow(rows.sparkSession, table), count, min(_MOST_MEMBERS, int(before[count])), shards)

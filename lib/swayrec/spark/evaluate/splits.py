@@ -6,7 +6,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from pyspark.sql import Column
+from pyspark.sql import Column, Window
 from pyspark.sql import functions as F
 
 from swayrec.arrays.arrow import numbers
@@ -14,6 +14,7 @@ from swayrec.errors import InputError, SettingsError
 from swayrec.parsing.times import micros
 from swayrec.spark.inputs import Input
 from swayrec.spark.inputs.members import group_key
+from swayrec.spark.releases import to_arrow
 from swayrec.spark.validator import Validator
 
 _MINUTE = 60_000_000
@@ -33,8 +34,10 @@ class Parts:
         return "members" not in self.test.checked.columns
 
 
-def split(logs: Mapping[str, Input], table: Input | None, validator: Validator) -> Parts:
-    """The group log is held out from if there is one, and else the solo log."""
+def split(
+    logs: Mapping[str, Input], table: Input | None, validator: Validator, cut: int | None = None
+) -> Parts:
+    """The group log is held out from if there is one, and else the solo log. `cut` is that of an earlier split."""
     asked, seed = validator.settings.evaluate.split, validator.settings.evaluate.seed
     events = {name: log for name, log in logs.items() if name != "scores"}
     untimed = [log.label for log in events.values() if "time" not in log.checked.columns]
@@ -61,8 +64,10 @@ def split(logs: Mapping[str, Input], table: Input | None, validator: Validator) 
                 f"{untimed[0]}: it has no times, so it cannot be cut where the test period begins. "
                 "Give it a time column, or use  evaluate: {split: {by: group}}"
             )
-        return _by_time(logs, name, validator)
+        return _by_time(logs, name, validator, cut)
     chooser = group_key(F.col("members") if name == "group_choices" else F.array("user_id"))
+    if by in ("last", "user"):
+        return _for_each(logs, name, chooser, validator)
     if by == "group" and name == "group_choices":
         keys, what = [chooser], "groups"
     else:
@@ -78,9 +83,48 @@ def split(logs: Mapping[str, Input], table: Input | None, validator: Validator) 
     )
 
 
-def _by_time(logs: Mapping[str, Input], tested: str, validator: Validator) -> Parts:
+def _for_each(logs: Mapping[str, Input], tested: str, chooser: Column, validator: Validator) -> Parts:
+    """Each user, or each group of a group log, keeps at least one choice for training."""
+    asked, seed, log = validator.settings.evaluate.split, validator.settings.evaluate.seed, logs[tested]
+    who, share = "group" if tested == "group_choices" else "user", f"{asked.share * 100:g}%"
+    order, is_placed = (
+        [F.xxhash64(F.lit(seed), chooser, F.col("item_id").cast("string"))],
+        F.col("item_id").isNotNull(),
+    )
+    is_counted = asked.by == "last" and "share" not in asked.model_fields_set
+    description = f"the choices of a random {share} of each {who}'s items (seed {seed})"
+    if asked.by == "last":
+        if "time" not in log.checked.columns:
+            raise InputError(
+                f"{log.label}: it has no times, so no choice is the last. Use  evaluate: {{split: {{by: user}}}}"
+            )
+        order, is_placed = [F.desc("time"), *order], is_placed & F.col("time").isNotNull()
+        last = (
+            f"{share} of choices"
+            if not is_counted
+            else f"{asked.count} choices"
+            if asked.count > 1
+            else "choice"
+        )
+        description = f"each {who}'s last {last}"
+    # Equal rows share a place, so that none is trained on and tested.
+    own = Window.partitionBy(chooser, is_placed)
+    placed = log.judged.withColumn("place", F.when(is_placed, F.dense_rank().over(own.orderBy(*order))))
+    places = F.max("place").over(own)
+    wanted = F.lit(asked.count) if is_counted else F.greatest(F.round(places * asked.share), F.lit(1))
+    marked = placed.withColumn(
+        "place", F.coalesce(F.col("place") <= F.least(wanted, places - 1), F.lit(False))
+    )
+    training, test = (
+        replace(log, judged=marked.where(side).drop("place")) for side in (~F.col("place"), F.col("place"))
+    )
+    return Parts(asked.by, description, {**logs, tested: training}, test)
+
+
+def _by_time(logs: Mapping[str, Input], tested: str, validator: Validator, cut: int | None) -> Parts:
     asked, zone = validator.settings.evaluate.split, validator.settings.context.timezone
-    cut = micros(asked.at, zone) if asked.at else _last_share_begins(logs[tested], asked.share)
+    if cut is None:
+        cut = micros(asked.at, zone) if asked.at else _last_share_begins(logs[tested], asked.share)
     time, training = F.col("time"), dict(logs)
     for name in sorted(logs.keys() - {"scores"}):
         # A row with no time may be of the test period. A bad one stays, to be reported.
@@ -95,7 +139,7 @@ def _by_time(logs: Mapping[str, Input], tested: str, validator: Validator) -> Pa
 def _last_share_begins(log: Input, share: float) -> int:
     """The whole minute that leaves nearest to `share` of the rows from it on, and some before it."""
     minute = F.floor(F.col("time") / _MINUTE).alias("minute")
-    counted = log.rows.groupBy(minute).count().dropna().toArrow().sort_by("minute")
+    counted = to_arrow(log.rows.groupBy(minute).count().dropna()).sort_by("minute")
     if counted.num_rows < 2:
         raise InputError(
             f"{log.label}: its rows have fewer than two different times, so it cannot be split by time. "

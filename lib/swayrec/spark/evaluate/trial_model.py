@@ -14,8 +14,10 @@ from swayrec.data.items import attribute_columns, merge_rows
 from swayrec.data.manifest import Manifest
 from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.shared_model import SharedModel
+from swayrec.progress import Progress
 from swayrec.serving.rule_book import RuleBook
 from swayrec.settings import Settings
+from swayrec.settings.recommend import Recommend
 from swayrec.spark.fit.job import write_run
 from swayrec.spark.fit.training_data import TrainingData, learn_shared
 from swayrec.spark.sql_text import literal
@@ -31,6 +33,13 @@ class TrialModel:
     manifest: Manifest
     profiles: DataFrame
     counts: dict[str, int]
+    options: Recommend
+
+    def served_with(self, options: Recommend, progress: Progress) -> "TrialModel":
+        self.catalogue.caps(options.max_per)  # refuses an unknown column here, and not on the executors
+        for message in RuleBook(self.catalogue, options.rules).review(options.rules):
+            progress.warn(message)
+        return replace(self, options=options)
 
 
 def under(model: str, settings: Settings) -> Settings:
@@ -55,10 +64,10 @@ def fit_trial(
     shared = SharedModel.from_parts(settings, work.get_parts(validator.run, but="availability"))
     listed = shared.items.described_items(pa.string()) if data.items is None else data.items
     catalogue = Catalogue(shared, _joined(listed, joining), data.availability, data.others)
-    catalogue.caps(settings.recommend.max_per)  # refuses an unknown column here, and not on the executors
-    for message in RuleBook(catalogue, settings.recommend.rules).review(settings.recommend.rules):
-        validator.progress.warn(message)
-    return TrialModel(catalogue, manifest, work.get(work.profiles, validator.run), validator.counts)
+    trial = TrialModel(
+        catalogue, manifest, work.get(work.profiles, validator.run), validator.counts, settings.recommend
+    )
+    return trial.served_with(settings.recommend, validator.progress)
 
 
 def as_known(data: TrainingData, cut: int | None, settings: Settings) -> TrainingData:
@@ -87,7 +96,8 @@ def as_known(data: TrainingData, cut: int | None, settings: Settings) -> Trainin
 
 def _joined(items: pa.Table, ids: pa.Array) -> pa.Table:
     """With the items among `ids` that it lacks, which have no attribute values."""
-    items = items.select(["item_id", *attribute_columns(items)]).set_column(
+    titles = ["title"] * ("title" in items.column_names)
+    items = items.select(["item_id", *attribute_columns(items), *titles]).set_column(
         0, "item_id", texts(items["item_id"])
     )
     return merge_rows(pa.concat_tables([items, pa.table({"item_id": ids})], promote_options="default"))

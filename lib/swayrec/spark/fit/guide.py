@@ -13,6 +13,7 @@ from swayrec.ranking.windows import EVER, Windows, are_available
 from swayrec.spark.arrow_maps import map_tables, union
 from swayrec.spark.broadcast import Broadcast
 from swayrec.spark.fit.log_stats import LogStats
+from swayrec.spark.releases import to_arrow
 
 _MOST_WINDOWS = 2_000_000
 
@@ -48,7 +49,7 @@ def with_logged_windows(guide: pa.Table, logs: Iterable[LogStats]) -> tuple[pa.T
 
     while True:
         found = map_tables(rows, around, WINDOWS.append(pa.field("count_all", pa.int64())))
-        logged = found.groupBy(*WINDOWS.names).sum("count_all").limit(_MOST_WINDOWS + 1).toArrow()
+        logged = to_arrow(found.groupBy(*WINDOWS.names).sum("count_all").limit(_MOST_WINDOWS + 1))
         if logged.num_rows <= _MOST_WINDOWS or length > EVER // 16:
             added = logged.select(WINDOWS.names).cast(WINDOWS).append_column("choices", logged[-1])
             windows = pa.concat_tables([guide, added], promote_options="default")

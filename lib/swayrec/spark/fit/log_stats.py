@@ -17,6 +17,7 @@ from swayrec.settings import Settings
 from swayrec.spark.arrow_maps import arrow_schema
 from swayrec.spark.inputs import Input
 from swayrec.spark.inputs.ratings import liking
+from swayrec.spark.releases import to_arrow
 from swayrec.spark.validator import Validator
 
 _GOOD, _LIGHT = "", "light"
@@ -59,11 +60,10 @@ def log_stats(name: str, source: Input, validator: Validator, forgotten: DataFra
         liked = liking(F.col("weight"), scale)
         sums |= {"likes": F.sum(F.greatest(liked, F.lit(0))), "dislikes": F.sum(F.greatest(-liked, F.lit(0)))}
         sums["unrated"] = F.count_if(F.col("weight").isNull())
-    table = (
+    table = to_arrow(
         frame.groupBy("item_id", verdict.alias("verdict"))
         .agg(*(column.alias(name) for name, column in sums.items()))
         .limit(2 * limits.ITEMS + 1)
-        .toArrow()
     )
     if table.num_rows > 2 * limits.ITEMS:
         raise InputError(f"{source.label}: over {limits.ITEMS:,} distinct items, which is the limit.")

@@ -29,6 +29,7 @@ from swayrec.spark.fit.log_stats import LogStats
 from swayrec.spark.fit.profiles import LOG_BYTES, to_cells
 from swayrec.spark.fit.sample import sample_users
 from swayrec.spark.inputs.members import group_key
+from swayrec.spark.releases import to_arrow
 from swayrec.spark.store.model_store import PARTS, cut, join
 from swayrec.spark.store.scratch import stage_table, staged_table
 
@@ -152,7 +153,7 @@ class SparkTraining(Training):
         hours = union(rows.select("time", "in_group").dropna() for rows in timed).groupBy(
             F.floor(F.col("time") / HOUR)
         )
-        table = hours.agg(F.max("time").alias("time"), F.count("*"), F.count_if("in_group")).toArrow()
+        table = to_arrow(hours.agg(F.max("time").alias("time"), F.count("*"), F.count_if("in_group")))
         return Hours(*map(numbers, table.sort_by("time").columns[1:]))
 
 

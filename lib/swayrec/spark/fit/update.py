@@ -77,7 +77,7 @@ def _add(validator: Validator, inputs: Inputs, store: Store, history: list[Versi
             raise _MustRefitError(f"inputs.{name} now has {logs[name].feedback}")
     cannot_add = _MustRefitError(f"`{settings.preferences.model}` preferences cannot be added to")
     can_add = base.shared.preferences.additive or base.shared.preferences.incremental
-    if not can_add and any(log.checkpoint != manifest.marks[name] for name, log in logs.items()):
+    if not can_add and not all(log.checked.isEmpty() for log in logs.values()):
         raise cannot_add
 
     data = _with_past(gather(validator, inputs, store, logs, past.anchors), past)

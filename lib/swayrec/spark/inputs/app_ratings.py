@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from swayrec.data.feedback import APP_SCALE
 from swayrec.data.manifest import Manifest
 from swayrec.spark.inputs.input import Checkpoint, Input
+from swayrec.spark.releases import try_cast
 
 NO_FILES: Checkpoint = {"files": []}
 
@@ -39,7 +40,10 @@ def with_app_ratings(log: Input, ratings: Input, whole_log: Callable[[], Input],
         weight = log.feedback.scale.rating_at(liking)
     else:
         weight = F.when(liking > 0, _usual_amount(whole_log(), min_weight)).otherwise(0.0)
-    ids = {name: F.col(name).try_cast(types[name]) for name in ("user_id", "item_id")}
+    cast = {name: try_cast(F.col(name), types[name]) for name in ("user_id", "item_id")}
+    ids = {
+        name: F.when(each.cast("string") == F.col(name).cast("string"), each) for name, each in cast.items()
+    }
     unfit: Column = F.when(~F.coalesce(F.abs(liking) <= 1, F.lit(False)), "a rating is not from 1 to 5")
     unfit = unfit.when(ids["user_id"].isNull() | ids["item_id"].isNull(), "an id is not of the log's type")
     rows = ratings.judged.withColumns(ids | {"weight": weight, "problem": F.coalesce("problem", unfit)})

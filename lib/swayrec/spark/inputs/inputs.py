@@ -1,7 +1,6 @@
 """All the inputs of one job."""
 
 import contextlib
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,22 +11,17 @@ from pyspark.sql import SparkSession
 
 from swayrec.data.feedback import Feedback, Scale
 from swayrec.errors import InputError, located, suggest
-from swayrec.parsing.column_names import (
-    Columns,
-    dimensions_in,
-    fold_name,
-    mapping_for,
-    matches,
-    refuse_misspelt,
-)
+from swayrec.parsing.column_names import mapping_for, matches, refuse_misspelt
+from swayrec.parsing.input_columns import OUR_COLUMNS, columns_of, features_of, header_names
 from swayrec.parsing.requests import mapping_in_a_call, nested_columns
 from swayrec.settings import Settings
 from swayrec.settings.checks import FACTORS
 from swayrec.settings.inputs import Source
 from swayrec.spark.failures import unreadable_file
+from swayrec.spark.file_system import input_path
+from swayrec.spark.files import list_files
 from swayrec.spark.inputs import schemas
 from swayrec.spark.inputs.app_ratings import NO_FILES, joint_checkpoint, split_checkpoint, with_app_ratings
-from swayrec.spark.inputs.formats.files import is_local, list_files
 from swayrec.spark.inputs.formats.memory import read_frame
 from swayrec.spark.inputs.input import Checkpoint, Input, NotAppendOnly
 from swayrec.spark.inputs.members import read_groups
@@ -40,6 +34,7 @@ from swayrec.spark.inputs.viewing_log import split_log
 
 IN_LOG = ("choices", "group_choices")
 EVENTS = (*IN_LOG, "log", "test")
+_ADDED_TO = (*IN_LOG, "log", "scores")
 
 
 class Inputs:
@@ -53,11 +48,19 @@ class Inputs:
         self._attributes, self._preferences = attributes, settings.preferences
         self._min_weight = settings.min_weight  # only keeps a passing viewer in `log` out of the group
         self._frames = {name: frame for name, frame in frames.items() if frame is not None}
-        for name in self._frames.keys() - schemas.OUR_COLUMNS.keys():
-            raise InputError(f"there is no input {name!r}. {suggest(name, schemas.OUR_COLUMNS)}")
+        for name in self._frames.keys() - OUR_COLUMNS.keys():
+            raise InputError(f"there is no input {name!r}. {suggest(name, OUR_COLUMNS)}")
         self._stored: dict[str, tuple[Snapshot, RawTable]] = {}
         self._opened: dict[str, Input] = {}
         self._usual: dict[str, tuple[dict[str, str], list[str]]] = {}
+
+    def under(self, settings: Settings) -> "Inputs":
+        """As other settings read them. What is open already is not opened again, so both see the same rows."""
+        other = Inputs(self._spark, settings, settings.attributes, self._frames)
+        for name, (snapshot, table) in self._stored.items():
+            if dict(self.source(name), columns=None) == dict(other.source(name), columns=None):
+                other._stored[name] = snapshot, table.with_fields(other._named(name))
+        return other
 
     def has(self, name: str) -> bool:
         source = self.source(name)
@@ -74,7 +77,8 @@ class Inputs:
             else:
                 with _located(self._label(name)):
                     snapshot, table = self._open(name)
-                    self._opened[name] = replace(self._read(name, table), checkpoint=snapshot.checkpoint)
+                    checkpoint = snapshot.checkpoint if name in _ADDED_TO else None
+                    self._opened[name] = replace(self._read(name, table), checkpoint=checkpoint)
         return self._opened.get(name)
 
     def appended_since(
@@ -91,8 +95,7 @@ class Inputs:
 
     def _with_ratings(self, log: Input, since: Checkpoint | None) -> Input:
         """The folder of `ratings` is missing or empty until somebody rates."""
-        path = self.source("ratings").path
-        if not self.has("ratings") or (path and is_local(path) and not self._has_rating_files):
+        if not self.has("ratings") or (self.source("ratings").path and not self._has_rating_files):
             if since != NO_FILES:
                 raise NotAppendOnly("the files of inputs.ratings were removed.")
             return log
@@ -108,7 +111,7 @@ class Inputs:
 
     @cached_property
     def _has_rating_files(self) -> bool:
-        return bool(list_files(self._spark, self.source("ratings").path or ""))
+        return bool(list_files(self._spark, self._as_found("ratings").path or "", may_be_absent=True))
 
     def _appended_since(self, name: str, checkpoint: Checkpoint | None, earlier: Feedback | None) -> Input:
         if self._is_in_log(name):
@@ -122,13 +125,15 @@ class Inputs:
             added = snapshot.read_since(checkpoint)
             if added and name in ("log", "groups"):
                 raise NotAppendOnly("its new rows may add members to a group that was read before.")
-            table = whole.without_rows().followed_by(added) if added else whole.without_rows()
+            table = whole.without_rows()
+            table = table.followed_by(added.with_fields(self._named(name))) if added else table
             return replace(self._read(name, table, earlier=earlier), checkpoint=snapshot.checkpoint)
 
     def requests_from(self, frame: Any) -> Input:
         label = Source().label("requests")
         with _located(label):
             table = read_frame(self._spark, frame, nested=nested_columns(self.source("requests")))
+            table = table.with_fields(self._named("requests"))
             return self._read(
                 "requests", table, label, mapping_in_a_call(table.names, self.source("requests"))
             )
@@ -143,13 +148,11 @@ class Inputs:
         return name in IN_LOG and name not in self._frames and self.has("log")
 
     def _features(self, name: str) -> list[str]:
-        if name == "items":
-            return list(self._attributes)
-        return [] if name in ("groups", "availability", "users", *FACTORS) else list(self._context.dimensions)
+        return features_of(name, self._attributes, self._context)
 
     def _open(self, name: str) -> tuple[Snapshot, RawTable]:
         if name not in self._stored:
-            source, known = self.source(name), [*schemas.OUR_COLUMNS[name], *self._features(name)]
+            source, known = self._as_found(name), [*OUR_COLUMNS[name], *self._features(name)]
             refuse_misspelt(source.columns, known)
             snapshot: Snapshot
             if name in self._frames:
@@ -157,10 +160,23 @@ class Inputs:
                 snapshot = Untracked(read_frame(self._spark, self._frames[name], nested=nested))
             else:
                 source.require_present(name)
-                wanted = {fold_name(source.columns.get(ours) or ours) for ours in known}
+                wanted = header_names(name, source, self._features(name))
                 snapshot = take_snapshot(self._spark, source, wanted)
-            self._stored[name] = snapshot, snapshot.read()
+            self._stored[name] = snapshot, snapshot.read().with_fields(self._named(name))
         return self._stored[name]
+
+    def _named(self, name: str) -> list[str]:
+        """The columns that the settings name, any of which may be a nested field."""
+        return [*filter(None, self.source(name).columns.values()), *self._features(name)]
+
+    def _as_found(self, name: str) -> Source:
+        """With a path that the driver and Spark take for the same place."""
+        source = self.source(name)
+        return (
+            source.model_copy(update={"path": input_path(self._spark, source.path)})
+            if source.path
+            else source
+        )
 
     def _read(
         self,
@@ -213,10 +229,7 @@ class Inputs:
     def _reading(
         self, name: str, table: RawTable, mapping: Mapping[str, str | None], label: str = ""
     ) -> Reading:
-        features = self._features(name)
-        if features and name != "items":
-            features = dimensions_in(table.names, self._context)
-        columns = Columns(table.names, mapping, schemas.OUR_COLUMNS[name], features)
+        columns = columns_of(name, table.names, mapping, self._attributes, self._context, table.refusals)
         return Reading(label or self._label(name), table, columns, self.source(name), self._context)
 
     def _read_rows(self, name: str, reading: Reading) -> Input:
@@ -251,16 +264,8 @@ def _located(label: str) -> Iterator[None]:
         raise
     except PySparkException as error:
         cause = unreadable_file(error) or str(error).partition("\n")[0]
-        if "TIMESTAMP(NANOS" in str(error):
-            cause = (
-                'Its times are in nanoseconds. From pandas, write  to_parquet(..., coerce_timestamps="us")'
-            )
         raise InputError(f"{label}: Spark cannot read it. {cause}") from error
     except Exception as error:  # Py4J passes on a damaged file's error without a type of Spark's
-        damage = unreadable_file(error)
-        if not damage and "CANNOT_MERGE_SCHEMAS" in str(error):
-            both = " and ".join(re.findall('"STRUCT<(.*)>"', str(error))[:2])
-            damage = f"its files give a column different types: {both[:600]}. Write them alike."
-        if not damage:
+        if not (damage := unreadable_file(error)):
             raise
         raise InputError(f"{label}: {damage}") from error

@@ -153,14 +153,15 @@ class Reading:
         is_written = isinstance(kind, T.StringType | T.NumericType)
         if not is_written and not isinstance(kind, T.TimestampType | T.TimestampNTZType | T.DateType):
             raise self._wrong_type(position, "dates with times")
-        value = self.add(
-            name, times.as_time(cell, kind, self.context.timezone, self.source.time_format), keep
-        )
+        time_format = None if self.table.has_iso_times else self.source.time_format
+        if isinstance(kind, T.StringType) and not time_format:
+            cell = self.add(f"written_{name}", times.without_month_names(cell), keep=False)
+        value = self.add(name, times.as_time(cell, kind, self.context.timezone, time_format), keep)
         if not is_written:
             return value
-        unread = rules.MISMATCH if self.source.time_format else rules.UNREADABLE
+        unread = rules.MISMATCH if time_format else rules.UNREADABLE
         self.reject(value.isNull() & times.is_given(cell, kind), unread.format(name))
-        if not self.source.time_format:
+        if not time_format:
             self.stop(
                 times.has_unclear_unit(cell, kind),
                 rules.UNCLEAR_UNIT.format(name),
@@ -203,7 +204,8 @@ class Reading:
         value = numbers.as_number(text, decimal)
         if words:
             meanings = F.create_map(*(F.lit(part) for pair in words.items() for part in pair))
-            value = F.coalesce(value, F.try_element_at(meanings, F.translate(F.lower(text), "_-", "  ")))
+            word = F.try_element_at(meanings, F.translate(F.lower(text), "_-", "  "))
+            value = F.coalesce(value, numbers.as_seconds(text), word)
         value = self.add(name, value)
         if decimal is None:
             self.stop(

@@ -1,4 +1,4 @@
-"""The columns of each input, and what makes one of its rows bad."""
+"""How each input's rows are read, and what makes one of them bad."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,29 +10,13 @@ from pyspark.sql import types as T
 
 from swayrec.data.feedback import Feedback
 from swayrec.parsing.column_names import fold_name, matches
-from swayrec.parsing.requests import GROUP_MEMBERS, REQUEST_COLUMNS, request_columns
+from swayrec.parsing.requests import GROUP_MEMBERS, request_columns
 from swayrec.spark.inputs.cells.ids import as_id, as_label
 from swayrec.spark.inputs.cells.vectors import WRITTEN_VECTOR, is_stored_vector
 from swayrec.spark.inputs.input import Input
 from swayrec.spark.inputs.members import join_groups, read_members
 from swayrec.spark.inputs.reading import Reading
 
-_EVENT = ("item_id", "time", "weight", "start", "end")
-OUR_COLUMNS = {
-    "choices": ("user_id", *_EVENT),
-    "group_choices": ("members", "group_id", *_EVENT),
-    "log": ("choice_id", "user_id", *_EVENT),
-    "test": ("members", "group_id", "user_id", *_EVENT, "candidates"),
-    "ratings": ("user_id", "item_id", "rating", "time"),
-    "groups": ("group_id", "user_id", "members"),
-    "items": ("item_id",),
-    "availability": ("item_id", "start", "end"),
-    "scores": ("user_id", "item_id", "score"),
-    "user_factors": ("user_id", "factors"),
-    "item_factors": ("item_id", "factors"),
-    "requests": REQUEST_COLUMNS,
-    "users": ("user_id",),
-}
 _TEXTS = ("string", "array<string>")
 _VECTOR_REMEDY = "Give every item one or the other. Vectors written as text are told by the first rows."
 _FIRST_ROWS = 2000

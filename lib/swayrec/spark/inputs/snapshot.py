@@ -1,6 +1,5 @@
 """Pin what a source holds now, so that every pass sees the same rows and a later run finds the new ones."""
 
-import re
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,25 +10,16 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from swayrec.errors import InputError
+from swayrec.parsing.files.listing import File, format_of, is_local
 from swayrec.settings.inputs import Source
+from swayrec.spark.files import hollow_files, list_files
 from swayrec.spark.inputs.formats.delimited import read_delimited
 from swayrec.spark.inputs.formats.delta import DeltaSnapshot, sql_name
-from swayrec.spark.inputs.formats.files import (
-    File,
-    hollow_files,
-    is_local,
-    list_files,
-    literal_paths,
-    reader_under,
-)
 from swayrec.spark.inputs.formats.json_lines import read_json
+from swayrec.spark.inputs.formats.parquet import read_parquet
 from swayrec.spark.inputs.formats.xmltv import read_xmltv
 from swayrec.spark.inputs.input import Checkpoint, NotAppendOnly
 from swayrec.spark.inputs.raw_table import RawTable
-
-# Any other file is taken for delimited text.
-FORMATS = dict.fromkeys(["parquet", "parq", "pq"], "parquet") | dict.fromkeys(["xml", "xmltv"], "xmltv")
-FORMATS |= dict.fromkeys(["json", "jsonl", "ndjson"], "json")
 
 
 class Snapshot(Protocol):
@@ -80,16 +70,13 @@ class FilesSnapshot:
     @cached_property
     def _filled(self) -> list[File]:
         """A quiet day's file has no rows, and often other columns or types than the rest."""
-        hollow = hollow_files(self.spark, self.files, self.source.format or _format_of(self.files))
+        hollow = hollow_files(self.spark, self.files, self.source.format or format_of(self.files))
         return [file for file in self.files if file not in hollow]
 
     def _read(self, files: Sequence[File]) -> RawTable:
-        match self.source.format or _format_of(files):
+        match self.source.format or format_of(files):
             case "parquet":
-                reader = reader_under(self.spark, self.source.path or "", files)
-                stored = reader.parquet(*literal_paths(files), mergeSchema=True)
-                # Unless a query names a field of `_metadata`, Spark fills in all of them for every row.
-                return RawTable.of(stored.where("_metadata.file_size > 0"), F.col("_metadata.file_path"))
+                return read_parquet(self.spark, files, self.source.path or "")
             case "json":
                 return read_json(self.spark, files, self.source)
             case "xmltv":
@@ -111,14 +98,3 @@ def take_snapshot(spark: SparkSession, source: Source, wanted: Set[str]) -> Snap
     if files := list_files(spark, path):
         return FilesSnapshot(spark, source, files, wanted)
     raise InputError("it is empty. (Spark also skips files whose names start with _ or a dot.)")
-
-
-def _format_of(files: Sequence[File]) -> str:
-    names = {file.name: re.sub(r"\.(gz|bz2|zst)$", "", file.name.lower()) for file in files}
-    examples = {FORMATS.get(plain.rpartition(".")[2], "csv"): name for name, plain in names.items()}
-    if len(examples) > 1:
-        raise InputError(
-            f"it holds files of several formats, such as {' and '.join(examples.values())}. "
-            "Choose among them with a pattern such as  path: logs/*.parquet"
-        )
-    return next(iter(examples))

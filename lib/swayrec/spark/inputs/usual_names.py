@@ -6,21 +6,9 @@ from collections.abc import Callable, Mapping
 from swayrec.data.feedback import name_says_ratings
 from swayrec.errors import InputError
 from swayrec.parsing.column_names import letters_of
+from swayrec.parsing.usual_names import USUAL_NAMES
 from swayrec.spark.inputs.reading import Reading
 
-# For each of our columns, the likeliest names first.
-USUAL_NAMES = {
-    "time": (
-        "timestamp datetime ts eventtime eventtimestamp unixtime starttime startedat playedat watchedat viewedat "
-        "listenedat ratedat visitedat purchasedat",
-        "date eventdate createdat",
-    ),
-    "weight": (
-        "rating ratings userrating stars starrating thumb thumbs",
-        "plays playcount listens listencount viewcount visitcount seconds secondswatched secondsplayed "
-        "watchseconds watchtime minuteswatched minutesplayed msplayed",
-    ),
-}
 _FIRST_ROWS = 1000
 
 

@@ -23,6 +23,7 @@ from swayrec.serving.variety.history import (
 )
 from swayrec.spark.arrow_maps import map_tables
 from swayrec.spark.recommend.requests import Batch, good_requests
+from swayrec.spark.releases import to_arrow
 from swayrec.spark.store.output import Output
 
 _FEWEST_BATCHES, _BATCHES_A_LIST = 30, 7  # that are searched for a group's last lists
@@ -78,7 +79,7 @@ class PastBatches(NamedTuple):
             {"key": pa.string(), "age": pa.int64(), "items": pa.list_(pa.string())}
         ).empty_table()
         return History.of(
-            self.written, self.lists(count + 1).toArrow().cast(nothing.schema) if self.names else nothing
+            self.written, to_arrow(self.lists(count + 1)).cast(nothing.schema) if self.names else nothing
         )
 
     def added_to(self, batch: Batch, count: int) -> Batch:

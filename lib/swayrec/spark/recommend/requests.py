@@ -21,6 +21,7 @@ from swayrec.parsing.tables import plain
 from swayrec.settings.rules import Rule, rules_among
 from swayrec.spark.arrow_maps import arrow_schema, map_tables
 from swayrec.spark.inputs.input import Input
+from swayrec.spark.releases import to_arrow
 from swayrec.spark.validator import Validator
 
 FEW_MEMBERS = 3_000  # up to here, only their shards of `profiles` are read
@@ -81,7 +82,7 @@ def rules_in(source: Input) -> list[Rule]:
     if "rules" not in source.checked.columns:
         return []
     cells = source.rows.select(F.col("rules").cast("string")).distinct().limit(limits.OWN_RULE_SETS + 3)
-    return rules_among(cells.toArrow()[0].to_pylist())
+    return rules_among(to_arrow(cells)[0].to_pylist())
 
 
 def judge(source: Input, parser: RequestParser) -> Input:

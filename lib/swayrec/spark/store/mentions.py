@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from swayrec.spark.releases import to_arrow
 from swayrec.spark.sql_text import literal
 
 
@@ -30,7 +31,7 @@ def likely_mentioned(users: DataFrame, rejects: DataFrame) -> list[str]:
     found = rejects.select(words(F.col("row")).alias("word")).distinct()
     wanted = users.select("user_id", words(as_json).alias("word")).where("word != ''")
     absent = wanted.join(found, "word", "left_anti").select("user_id")
-    return users.subtract(absent).toArrow()["user_id"].to_pylist()
+    return to_arrow(users.subtract(absent))["user_id"].to_pylist()
 
 
 def row_mentions(user_ids: Iterable[str]) -> str:

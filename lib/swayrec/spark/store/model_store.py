@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -16,7 +15,9 @@ from swayrec.arrays.arrow import pack, unpack
 from swayrec.data.manifest import Manifest, Version
 from swayrec.errors import StoreError
 from swayrec.settings.learning import ModelStore
-from swayrec.spark.inputs.formats.files import list_files
+from swayrec.spark.file_system import spark_path
+from swayrec.spark.files import list_files
+from swayrec.spark.releases import from_arrow, to_arrow
 from swayrec.spark.sql_text import literal, literals, quote_dotted
 from swayrec.spark.store.mentions import likely_mentioned, row_mentions
 from swayrec.spark.store.table import Table
@@ -51,7 +52,7 @@ def cut(name: str, data: bytes) -> pa.Table:
 
 
 def join(parts: DataFrame) -> dict[str, bytes]:
-    table = parts.select(*PARTS.names).toArrow().sort_by("part")
+    table = to_arrow(parts.select(*PARTS.names)).sort_by("part")
     return {
         name: unpack(table["data"].filter(pa.compute.equal(table["name"], name)), np.uint8)[1].tobytes()
         for name in table["name"].unique().to_pylist()
@@ -97,12 +98,7 @@ class Store:
 
     def _refuse_foreign_files(self, path: str) -> None:
         """Tables inside another table or data set would spoil its reads, and its VACUUM would delete them."""
-        try:
-            files = list_files(self.spark, path)
-        except AnalysisException as error:
-            if "PATH_NOT_FOUND" not in str(error):
-                raise
-            return
+        files = list_files(self.spark, spark_path(self.spark, path), may_be_absent=True)
         if foreign := [file for file in files if not _IN_A_TABLE.search(file.path)]:
             raise StoreError(
                 f"model ({self.label}): it holds files that swayrec did not create, such as "
@@ -184,7 +180,7 @@ class Store:
 
     def put_parts(self, run: str, parts: Mapping[str, bytes]) -> None:
         rows = pa.concat_tables(cut(name, data) for name, data in parts.items())
-        self.put(self.shared, run, self.spark.createDataFrame(rows).coalesce(1))
+        self.put(self.shared, run, from_arrow(self.spark, rows).coalesce(1))
 
     def get_parts(self, run: str, but: str = "", only: Sequence[str] = ()) -> dict[str, bytes]:
         name = F.col("name")

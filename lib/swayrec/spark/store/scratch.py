@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from swayrec.arrays.arrow import from_bytes, to_bytes
 from swayrec.arrays.batches import Batches
 from swayrec.spark.arrow_maps import map_tables
+from swayrec.spark.releases import to_arrow
 from swayrec.spark.store.model_store import PART_BYTES, PARTS
 
 
@@ -39,5 +40,5 @@ def staged_table(staged: DataFrame, name: str, schema: pa.Schema) -> DataFrame:
 def staged_json(staged: DataFrame, name: str) -> list[Any]:
     return [
         json.loads(cell)
-        for cell in staged.where(F.col("name") == name).select("data").toArrow()[0].to_pylist()
+        for cell in to_arrow(staged.where(F.col("name") == name).select("data"))[0].to_pylist()
     ]

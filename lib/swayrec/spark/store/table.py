@@ -14,6 +14,7 @@ from pyspark.sql.types import StructType
 
 from swayrec.errors import StoreError
 from swayrec.spark.failures import storage_errors
+from swayrec.spark.file_system import spark_path
 from swayrec.spark.sql_text import quote, quote_dotted
 
 FORMAT = 2
@@ -110,7 +111,9 @@ class Table:
         if self.exists():
             return
         time.sleep(2)  # another run may be creating it just now
-        if self.path and _holds_only_an_empty_log(Path(self.path)):  # or was killed while it did
+        if self.path and _holds_only_an_empty_log(
+            spark_path(self.spark, self.path)
+        ):  # or was killed while it did
             shutil.rmtree(Path(self.path, "_delta_log"))
             self.run(statement)
         if not self.exists():
@@ -168,8 +171,8 @@ def _assignments(properties: Mapping[str, str]) -> str:
     return ", ".join(f"'{key}' = '{value}'" for key, value in properties.items())
 
 
-def _holds_only_an_empty_log(folder: Path) -> bool:
-    log = folder / "_delta_log"
+def _holds_only_an_empty_log(path: str) -> bool:
+    folder, log = Path(path), Path(path, "_delta_log")
     return (
         log.is_dir()
         and list(folder.iterdir()) == [log]

@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from swayrec.data.contexts import CONTEXT_CODES
 from swayrec.data.manifest import Version
 from swayrec.progress import Progress
+from swayrec.spark.releases import from_arrow, to_arrow
 from swayrec.spark.shards import in_shards, shard_of
 from swayrec.spark.sql_text import literal, literals
 from swayrec.spark.store.mentions import likely_mentioned, mentions, row_mentions
@@ -60,7 +61,7 @@ def forget(store: Store, user_ids: Collection[str], work: Store | None = None) -
     if not (ids := sorted({*user_ids})):
         return 0
     # The list comes first: a fit that is running looks at it again after it has written its rows.
-    users = store.spark.createDataFrame(pa.table({"user_id": ids})).coalesce(1)
+    users = from_arrow(store.spark, pa.table({"user_id": ids})).coalesce(1)
     store.forgotten.write(users)
     found = erase_users(store, users)
     for each in filter(None, (store, work)):
@@ -79,9 +80,9 @@ def forget(store: Store, user_ids: Collection[str], work: Store | None = None) -
 
 def erase_users(store: Store, users: DataFrame) -> int:
     """Returns how many of them had rows."""
-    shards = users.select(shard_of(F.col("user_id"))).distinct().toArrow()[0].to_pylist()
+    shards = to_arrow(users.select(shard_of(F.col("user_id"))).distinct())[0].to_pylist()
     held = store.profiles.read().where(in_shards(shards)).join(F.broadcast(users), "user_id", "left_semi")
-    if ids := held.select("user_id").distinct().toArrow()[0].to_pylist():
+    if ids := to_arrow(held.select("user_id").distinct())[0].to_pylist():
         listed = literal(json.dumps(ids))  # one literal parses at once, where thousands take minutes
         gone = f"SELECT explode(from_json({listed}, 'array<string>')) AS user_id"
         name, of_groups = store.profiles.sql_name, f"context >= {CONTEXT_CODES}"

@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from swayrec.parsing.cells import EXACT_UP_TO, POINT_ZERO, ROUNDED
+from swayrec.spark.releases import is_utf8, try_cast
 
 UNSIGNED_64_BITS = T.DecimalType(20, 0)  # as Spark reads them from Parquet
 
@@ -26,7 +27,7 @@ def as_label(cell: Column, kind: T.DataType) -> Column:
     if isinstance(kind, T.FractionalType):
         return F.coalesce(_whole(cell, kind).cast("string"), F.when(text != "NaN", text))
     if isinstance(kind, T.BinaryType):
-        return F.when(F.is_valid_utf8(text), text).otherwise(F.hex(cell))
+        return F.when(is_utf8(text), text).otherwise(F.hex(cell))
     if not isinstance(kind, T.StringType):
         return text
     without_point = F.regexp_replace(text, POINT_ZERO, "$1")
@@ -34,7 +35,7 @@ def as_label(cell: Column, kind: T.DataType) -> Column:
 
 
 def _whole(cell: Column, kind: T.DataType) -> Column:
-    whole = cell.try_cast("long")
+    whole = try_cast(cell, "long")
     exact = whole == cell
     if isinstance(kind, T.FloatType | T.DoubleType):
         exact &= F.abs(cell) <= EXACT_UP_TO[32 if isinstance(kind, T.FloatType) else 64]

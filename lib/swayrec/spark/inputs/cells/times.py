@@ -9,6 +9,7 @@ from pyspark.sql import types as T
 
 from swayrec.parsing import times as rules
 from swayrec.settings.inputs import TIME_UNITS, pattern_letters
+from swayrec.spark.releases import try_cast
 
 
 def as_time(cell: Column, kind: T.DataType, zone: str, time_format: str | None) -> Column:
@@ -21,8 +22,22 @@ def as_time(cell: Column, kind: T.DataType, zone: str, time_format: str | None) 
     if isinstance(kind, T.NumericType):
         return _from_number(cell.cast("double"), zone, time_format)
     text = F.trim(cell.cast("string"))
-    counted = _from_number(text.try_cast("double"), zone, time_format)
+    counted = _from_number(try_cast(text, "double"), zone, time_format)
     return F.when(text.rlike(rules.NUMBER), counted).otherwise(_from_iso(text, zone))
+
+
+def without_month_names(cell: Column) -> Column:
+    """ISO text for a time such as 14 Mar 2024, and any other text as it is."""
+    text = F.regexp_replace(F.trim(cell), rules.NAMED_MONTH_FIRST, "$2 $1 ")
+    day, month, year, hour, clock, half, offset = (
+        F.regexp_extract(text, rules.NAMED_MONTH, at) for at in range(1, 8)
+    )
+    number = (F.position(F.lower(F.substring(month, 1, 3)), F.lit(rules.MONTHS)) / 3 + 1).cast("int")
+    hours = F.concat(F.lit("0"), hour).cast("int")
+    hours = F.when(half == "", hours).otherwise(hours % 12 + F.when(F.lower(half) == "p", 12).otherwise(0))
+    clock = F.when(clock == "", ":00").otherwise(clock)
+    iso = F.format_string("%s-%s-%sT%s%s%s", year, number, day, hours, clock, F.trim(offset))
+    return F.when(~cell.rlike("^[0-9]{4}") & text.rlike(rules.NAMED_MONTH), iso).otherwise(cell)
 
 
 def is_given(cell: Column, kind: T.DataType) -> Column:
@@ -33,7 +48,7 @@ def is_given(cell: Column, kind: T.DataType) -> Column:
 
 def has_unclear_unit(cell: Column, kind: T.DataType) -> Column:
     """A number that may as well be a date such as 20130201 or, in text, a spreadsheet's count of days."""
-    size = F.abs(cell.try_cast("double"))
+    size = F.abs(try_cast(cell, "double"))
     is_unclear = reduce(or_, [size.between(*bounds) for bounds in rules.UNCLEAR_SIZES])
     if not isinstance(kind, T.StringType):
         return is_unclear
@@ -55,10 +70,10 @@ def _from_iso(text: Column, zone: str) -> Column:
     # Spark reads an offset only after seconds.
     with_seconds = F.regexp_replace(dashed, r"(?<=\d[T ])(\d\d?:\d\d)(?!:)", "$1:00")
     return F.when(
-        text.rlike(f"{rules.DATE}(?:{rules.CLOCK})?$"), _from_local(dashed.try_cast("timestamp_ntz"), zone)
+        text.rlike(f"{rules.DATE}(?:{rules.CLOCK})?$"), _from_local(try_cast(dashed, "timestamp_ntz"), zone)
     ).when(
         text.rlike(f"{rules.DATE}{rules.CLOCK}{rules.OFFSET}$"),
-        F.unix_micros(with_seconds.try_cast("timestamp")),
+        F.unix_micros(try_cast(with_seconds, "timestamp")),
     )
 
 

@@ -4,6 +4,8 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from swayrec.spark.releases import try_cast
+
 # Three numbers or more, one of them with more decimals than a version or a price has.
 WRITTEN_VECTOR = r"^(?=[^a-df-zA-DF-Z]*?\.\d{3})\[?\s*(?:-?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?[\s,;|\]]+){2}-?\d"
 
@@ -25,7 +27,7 @@ def as_vector(cell: Column, kind: T.DataType) -> Column | None:
     if not isinstance(kind, T.ArrayType) or not isinstance(kind.elementType, T.NumericType | T.StringType):
         return None
     if not isinstance(kind.elementType, T.FloatType | T.DoubleType):
-        cell = F.transform(cell, lambda number: number.try_cast("double"))
+        cell = F.transform(cell, lambda number: try_cast(number, "double"))
     return F.when(F.array_size(cell) > 0, cell)
 
 

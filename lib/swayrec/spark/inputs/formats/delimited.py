@@ -9,10 +9,12 @@ from pyspark.sql.types import StringType, StructField, StructType
 
 from swayrec.errors import InputError
 from swayrec.parsing.column_names import fold_name
+from swayrec.parsing.files.heads import NAME_THE_ENCODING, UNDECODABLE, Head
+from swayrec.parsing.files.layout import BLANKS, Layout, find_layout
+from swayrec.parsing.files.listing import File, partition_names
 from swayrec.settings.inputs import Source
-from swayrec.spark.inputs.formats.files import File, literal_paths, partition_names, reader_under
-from swayrec.spark.inputs.formats.heads import NAME_THE_ENCODING, UNDECODABLE, Head, read_heads
-from swayrec.spark.inputs.formats.layout import BLANKS, Layout, find_layout
+from swayrec.spark.files import literal_paths, reader_under
+from swayrec.spark.inputs.formats.heads import read_heads
 from swayrec.spark.inputs.raw_table import RawTable, positional
 
 RAGGED = "more or fewer cells than columns"
@@ -43,6 +45,7 @@ def read_delimited(spark: SparkSession, files: Sequence[File], source: Source, w
 
 def _read_alike(spark: SparkSession, group: list[tuple[Head, Layout]], source: Source) -> RawTable:
     files, layout, root = [head.file for head, _ in group], group[0][1], source.path or ""
+    source = source.model_copy(update={"quote": layout.quote})
     columns, partitions = positional(len(layout.names)), partition_names(root, files[0])
     charset = SPARK_CHARSETS.get(source.encoding, "ISO-8859-1")
     multiline = layout.multiline or charset.startswith(("UTF-16", "UTF-32"))  # Spark splits lines as bytes

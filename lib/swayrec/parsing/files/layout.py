@@ -2,16 +2,17 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from itertools import islice
 
 from swayrec.errors import InputError
 from swayrec.parsing.column_names import fold_name
+from swayrec.parsing.files.heads import HEAD_BYTES, Head
 from swayrec.settings.inputs import Source
-from swayrec.spark.inputs.formats.heads import HEAD_BYTES, Head
 
-SEPARATORS = (",", ";", "\t", "|", " ")
+SEPARATORS = (",", ";", "\t", "|", " ", "::")
 HEADER_WITHIN = 50  # rows
 SAMPLE_ROWS = 1000
 BLANKS = "".join(map(chr, range(33)))  # what Spark trims from a cell
@@ -26,6 +27,7 @@ class Layout:
     separator: str
     names: tuple[str, ...]
     multiline: bool
+    quote: str | None
     above_data: list[list[str]] = field(compare=False)  # titles and the header
     sample: list[list[str]] = field(compare=False)
 
@@ -33,7 +35,10 @@ class Layout:
 def find_layout(head: Head, source: Source, wanted: Set[str]) -> Layout:
     """The header is the row, and the separator the one, that give most of the folded names in `wanted`."""
     separators = [source.separator] if source.separator else SEPARATORS
-    tops = {separator: _first_rows(head, separator, source, HEADER_WITHIN) for separator in separators}
+    quoted = {separator: _as_quoted(source, separator, head) for separator in separators}
+    tops = {
+        separator: _first_rows(head, separator, each, HEADER_WITHIN) for separator, each in quoted.items()
+    }
     if source.names:
         separator = _separator_that_fits(tops, source.names, source.list_separator, head)
         above_data, start = [source.names], 0
@@ -49,9 +54,27 @@ def find_layout(head: Head, source: Source, wanted: Set[str]) -> Layout:
         }
         separator, position = max(merit, key=merit.__getitem__)
         above_data, start = tops[separator][: position + 1], position + 1
+    source = quoted[separator]
     multiline = source.multiline is not False and _breaks_lines(head, separator, source)
     sample = _first_rows(head, separator, source, SAMPLE_ROWS)[start:]
-    return Layout(separator, tuple(above_data[-1]), multiline or bool(source.multiline), above_data, sample)
+    multiline |= bool(source.multiline)
+    return Layout(separator, tuple(above_data[-1]), multiline, source.quote, above_data, sample)
+
+
+def _as_quoted(source: Source, separator: str, head: Head) -> Source:
+    """A separator such as :: is chosen so that no cell needs quotes, and a title may start with one."""
+    if len(separator) == 1 or "quote" in source.model_fields_set or separator not in head.text:
+        return source
+    edge = re.escape(separator)
+    has_quoted_cell = re.search(rf'(?m)(^|{edge})"([^"]|"")*"({edge}|\r?$)', head.text)
+    has_title = re.search(rf'(?m)(^|{edge})"[^"\n]*"(?!{edge}|"|\r?$)', head.text)
+    return source if has_quoted_cell and not has_title else source.model_copy(update={"quote": None})
+
+
+def read_rows(head: Head, layout: Layout, source: Source) -> Iterator[list[str]]:
+    """Those below the header."""
+    rows = _rows(head.text, layout.separator, source.model_copy(update={"quote": layout.quote}))
+    return islice(rows, 0 if source.names else len(layout.above_data), None)
 
 
 def _separator_that_fits(
@@ -86,9 +109,14 @@ def _records(text: str, separator: str, source: Source, strict: bool = False) ->
 
 
 def _first_rows(head: Head, separator: str, source: Source, count: int) -> list[list[str]]:
-    records = _records(head.text[: 1 << 20], separator, source)
-    rows = ([cell.strip(BLANKS) for cell in record] for record in records)
-    return list(islice(filter(any, rows), count)) or [[""]]
+    rows = _rows(head.text[: 1 << 20], separator, source)
+    return list(islice(rows, count)) or [[""]]
+
+
+def _rows(text: str, separator: str, source: Source) -> Iterator[list[str]]:
+    return filter(
+        any, ([cell.strip(BLANKS) for cell in record] for record in _records(text, separator, source))
+    )
 
 
 def _breaks_lines(head: Head, separator: str, source: Source) -> bool:

@@ -1,47 +1,33 @@
 """List the files behind a path."""
 
-import glob
 import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrameReader, SparkSession
 from pyspark.sql import functions as F
+
+from swayrec.parsing.files.listing import File, is_local, local_files, partition_names
 
 _EMPTY_PARQUET_BYTES = 128 << 10  # room for the schema of a few hundred columns
 
 
-class File(NamedTuple):
-    path: str
-    size: int
-    modified: int  # epoch microseconds
-
-    @property
-    def name(self) -> str:
-        return self.path.rsplit("/", 1)[-1]
-
-
-def is_local(path: str) -> bool:
-    return ":/" not in path
-
-
-def list_files(spark: SparkSession, path: str) -> list[File]:
-    """The files that are not empty and that Spark does not hide, under a file, a folder or a glob."""
-    if not is_local(path):
+def list_files(spark: SparkSession, path: str, may_be_absent: bool = False) -> list[File]:
+    """As `local_files`, for a URI too."""
+    if is_local(path):
+        return local_files(path)
+    try:
         listing = spark.read.format("binaryFile").option("recursiveFileLookup", True).load(path)
         found = listing.select("path", "length", F.unix_micros("modificationTime")).collect()
-        return sorted(File(*row) for row in found if row.length)
-    files = []
-    for root in map(Path, [path] if Path(path).exists() else glob.glob(path)):
-        for file in root.rglob("*") if root.is_dir() else [root]:
-            if file.is_file() and not any(map(_is_hidden, file.relative_to(root).parts or [file.name])):
-                status = file.stat()
-                files.append(File(str(file), status.st_size, status.st_mtime_ns // 1000))
-    return sorted(file for file in files if file.size)
+    except AnalysisException as error:
+        if not may_be_absent or "PATH_NOT_FOUND" not in str(error):
+            raise
+        return []
+    return sorted(File(*row) for row in found if row.length)
 
 
 def hollow_files(spark: SparkSession, files: Sequence[File], file_format: str) -> set[File]:
@@ -68,19 +54,9 @@ def _has_no_rows(content: bytes) -> bool:
         return False
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("._COPYING_")
-
-
 def literal_paths(files: Sequence[File]) -> list[str]:
     """Spark reads every path as a glob."""
     return [re.sub(r"([\\*?\[\]{}])", r"\\\1", file.path) for file in files]
-
-
-def partition_names(root: str, file: File) -> list[str]:
-    """The columns that folders such as day=monday, between the root and the file, stand for."""
-    below = file.path.partition(root.rpartition(":/")[2].lstrip("/") + "/")[2]
-    return re.findall(r"([^/=]+)=[^/]*/", below)
 
 
 def reader_under(spark: SparkSession, root: str, files: Sequence[File]) -> DataFrameReader:

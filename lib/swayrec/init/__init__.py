@@ -1,0 +1,1 @@
+"""`swayrec init`: from a user's files to settings that fit them, with no Spark."""

@@ -1,0 +1,1 @@
+"""What the driver can tell about files on its own disk, with no Spark."""
