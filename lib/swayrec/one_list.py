@@ -4,7 +4,7 @@ import csv
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from swayrec import api
@@ -68,7 +68,7 @@ def one_list(
         "score": [f"{score:.3g}" for score in rows["score"].to_pylist()],
         "why": rows["explanation"].to_pylist(),
     }
-    table = Table(*map(Text, columns), box=None)  # type: ignore[arg-type]
+    table = Table(*(Column(_printable(name)) for name in columns), box=None)
     for cells in zip(*columns.values(), strict=True):
         table.add_row(*map(_printable, cells))
     return table

@@ -44,7 +44,7 @@ class Progress:
             show: Callable[[str], None]
             if self.console and self.console.is_terminal:
                 show = stack.enter_context(self.console.status(name)).update
-            elif "ipykernel" in sys.modules:
+            elif "ipykernel" in sys.modules and not (self.console and self.console.quiet):
                 show = stack.enter_context(_rewritten_line())
             else:
                 yield

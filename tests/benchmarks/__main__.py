@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 USUAL = [
+    "default_speed",
     "top_k",
     "methods",
     "fitting",

@@ -1,6 +1,6 @@
 """Threshold algorithm = scan = float64 brute force, on random catalogues."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -311,9 +311,11 @@ def test_rules_give_the_brute_force_list_by_every_route(seed, items, shape, flag
     scales = NO_SCALES._replace(items=of_items, rows=np.zeros((requests, 1), np.int32)) if scaled else None
     ranker = Ranker(csr_array(world.vectors), NO_FACTORS, np.zeros(items), None, of_items)
     plan, filters = Plan(k, METHODS.load(method)()), world.filters._replace(rules=rules)
-    for request, (found, scores) in enumerate(
-        listed(ranker.rank(world.groups, filters, plan, scales=scales))
-    ):
+    lists = listed(ranker.rank(world.groups, filters, plan, scales=scales))
+    if not scaled:
+        stored = stored_lists(rng, world, 5000)
+        assert listed(ranker.rank(world.groups, filters, replace(plan, search="ta"), lambda: stored)) == lists
+    for request, (found, scores) in enumerate(lists):
         (members, weights), eligible = (
             world.scores(request),
             np.flatnonzero(world.eligible[request] & allowed[request]),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from swayrec.arrays.arrow import flatten, from_npz, nest, numbers, to_npz
 from swayrec.arrays.kernels import Array
@@ -29,7 +30,7 @@ class Anchors(NamedTuple):
         """By spherical k-means on a sample of the items. Unless they may take `many` values, each takes one."""
         vectors = as_matrix(cells)
         titles, vectors = (
-            titles.filter(vectors.any(axis=1)),
+            pc.filter(titles, vectors.any(axis=1)),
             _unit(vectors[vectors.any(axis=1)].astype(float)),
         )
         centre = vectors.mean(axis=0) * (len(vectors) > 2 * _ITEMS_AN_ANCHOR)

@@ -74,7 +74,7 @@ class ItemIndex:
 
     def with_undescribed(self, ids: pa.Array) -> "ItemIndex":
         """With a code for each of `ids`, as text. Those that had none are not recommended."""
-        new = pc.unique(ids.filter(self.codes.find(ids) < 0)).sort() if len(ids) else ids
+        new = pc.unique(pc.filter(ids, self.codes.find(ids) < 0)).sort() if len(ids) else ids
         if not len(new):
             return self
         blanks: dict[str, object] = {"rows": 0, "described": False} | {

@@ -50,7 +50,7 @@ class Vocabulary:
             kept = order[numbers(counts["items"])[order] >= min_items][:max_values].astype(np.int64)
             vocabulary = vocabulary._with(attribute, values.take(kept))
             valued |= np.diff(held[:, kept].indptr) > 0
-        vocabulary = vocabulary._with(OWN, texts(items["item_id"]).filter(~valued))
+        vocabulary = vocabulary._with(OWN, pc.filter(texts(items["item_id"]), ~valued))
         if len(vocabulary) > limits.ATTRIBUTE_VALUES:
             raise InputError(
                 f"inputs.items: {len(vocabulary):,} attribute values; the limit is {limits.ATTRIBUTE_VALUES:,}. "
@@ -59,7 +59,7 @@ class Vocabulary:
         return vocabulary
 
     def _with(self, attribute: int, values: pa.Array) -> "Vocabulary":
-        new = values.filter(self._find(attribute, values) < 0)
+        new = pc.filter(values, self._find(attribute, values) < 0)
         return Vocabulary(pa.concat_tables([self.table, _entries(attribute, new)]).combine_chunks())
 
     @cached_property
@@ -85,7 +85,7 @@ class Vocabulary:
             rows.append(row_ids(starts)[found >= 0])
             columns.append(found[found >= 0])
             unvalued[rows[-1]] = False
-        own = self._find(OWN, combine_chunks(items["item_id"]).filter(unvalued))
+        own = self._find(OWN, pc.filter(combine_chunks(items["item_id"]), unvalued))
         rows.append(np.flatnonzero(unvalued)[own >= 0])
         columns.append(own[own >= 0])
         return incidence(np.concatenate(rows), np.concatenate(columns), (items.num_rows, len(self)))

@@ -38,7 +38,7 @@ def examples_of(recommender: Recommender, rows: pa.Table, options: Recommend) ->
             "context": ", ".join(filter(None, (values[first].as_py() for values in contexts.values()))),
             "listed": catalogue.titles.take(listed).to_pylist(),
             "hits": np.isin(listed, codes[is_own]).tolist(),
-            "chosen": titles.filter(is_own).unique().to_pylist(),
+            "chosen": pc.filter(titles, is_own).unique().to_pylist(),
         }
 
     return pa.Table.from_pylist([*map(example, np.unique(group, return_index=True)[1].tolist())], EXAMPLES)

@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from swayrec.arrays.arrow import combine_chunks, distinct, flatten, numbers
 from swayrec.arrays.batches import Batches, key_of, pieces
@@ -57,8 +58,8 @@ def to_records(shared: SharedModel, kind: Kind, rows: pa.Table, as_given: bool) 
     else:
         ids = combine_chunks(rows["user_id"])
     if is_light.any():
-        yield _met(ids.filter(is_light), fields["item"][is_light], UNIVERSAL)
-        ids, fields = ids.filter(~is_light), {name: values[~is_light] for name, values in fields.items()}
+        yield _met(pc.filter(ids, is_light), fields["item"][is_light], UNIVERSAL)
+        ids, fields = pc.filter(ids, ~is_light), {name: values[~is_light] for name, values in fields.items()}
     users = distinct(ids)
     untimed = {name: values for name, values in fields.items() if name != "time"}
     for each in kinds:

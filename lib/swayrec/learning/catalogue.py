@@ -144,7 +144,15 @@ class Catalogue:
     def ranker(self) -> Ranker:
         model = self.shared.preferences
         baseline = None if model.scale else self._ordered[2]  # a row may be a dislike
-        return Ranker(self._vectors(), model.factor_of, self.popularity, baseline, self.item_scales)
+        return Ranker(
+            self._vectors(),
+            model.factor_of,
+            self.popularity,
+            baseline,
+            self.item_scales,
+            model.sections,
+            self.item_of_code,
+        )
 
     @cached_property
     def item_scales(self) -> ItemScales:
@@ -262,9 +270,11 @@ class Catalogue:
     def needs_lists(self, method: type[Method]) -> bool:
         """Where profiles can be mixed, the scan costs less than reading lists of any useful depth from Delta."""
         mixes = method.monotone == MEAN and len(self.shared.preferences.factor_of) == 0
-        return (
-            method.monotone is not None and not mixes and len(self) >= SMALL_CATALOGUE and not self.is_scaled
-        )
+        return method.monotone is not None and not mixes and self.may_gain_by_lists
+
+    @property
+    def may_gain_by_lists(self) -> bool:
+        return len(self) >= SMALL_CATALOGUE and not self.shared.preferences.sections
 
     def caps(self, max_per: dict[str, int]) -> Caps:
         key = tuple(max_per.items())

@@ -21,6 +21,7 @@ from swayrec.data.vocabulary import OWN, Vocabulary
 from swayrec.errors import SettingsError
 from swayrec.learning.features import BY_ITEM, BY_NOTHING, BY_TASTE, BY_VALUE, Features
 from swayrec.learning.fold_in import NewRows
+from swayrec.ranking.postings import Sections
 from swayrec.ranking.scales import NO_ITEM_SCALES, NO_SCALES, ItemScales
 from swayrec.settings.learning import Preferences
 from swayrec.settings.section import Section
@@ -246,6 +247,11 @@ class PreferenceModel(ABC):
     def fine_features(self) -> Array:
         """Which features make vectors long while they add little to a score, or empty. See `ScoreBounds`."""
         return np.zeros(0, bool)
+
+    @property
+    def sections(self) -> Sections | None:
+        """For a model whose scores come mostly from links between items."""
+        return None
 
     @property
     def latest_until(self) -> int | None:

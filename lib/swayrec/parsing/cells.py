@@ -71,7 +71,7 @@ def look_up(ids: pa.Array, known: Codes) -> Array:
     """The position of each id, or -1. One that is not known as it is written is tried without its outer spaces."""
     found = known.find(ids)
     if pa.types.is_string(ids.type) and (missed := found < 0).any():
-        found[missed] = known.find(pc.utf8_trim_whitespace(ids.filter(missed)))
+        found[missed] = known.find(pc.utf8_trim_whitespace(pc.filter(ids, missed)))
     return found
 
 

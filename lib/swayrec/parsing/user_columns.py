@@ -34,7 +34,7 @@ def as_label_lists(cells: Column, source: Source) -> pa.Array:
     is_value = numbers(labels.is_valid())
     if source.null_values:
         is_value &= ~numbers(pc.is_in(labels, pa.array(source.null_values)))
-    return nest(starts_of(is_value)[starts], labels.filter(is_value))
+    return nest(starts_of(is_value)[starts], pc.filter(labels, is_value))
 
 
 def as_numbers(labels: pa.Array, source: Source) -> tuple[Array, Array]:
@@ -87,7 +87,7 @@ class Values:
     def _numbers(self) -> Array:
         read, is_wrong = as_numbers(self.labels, self._source)
         if is_wrong.any():
-            example = self.labels.filter(is_wrong)[0].as_py()
+            example = pc.filter(self.labels, is_wrong)[0].as_py()
             hint = ' If that is a decimal comma, say so with  decimal: ","' * ("," in example)
             raise InputError(f"{self._label} holds {example!r}, and a rule's range needs numbers.{hint}")
         return read

@@ -14,9 +14,11 @@ from swayrec.arrays.sparse import Sparse, scale_rows
 from swayrec.ranking.block import Caps, Lists, admit, release
 from swayrec.ranking.direct import score_block
 from swayrec.ranking.eligibility import Filters, list_eligible, most_eligible
+from swayrec.ranking.link_scan import scan_links
 from swayrec.ranking.methods.aggregates import MEAN
 from swayrec.ranking.methods.method import Method
 from swayrec.ranking.methods.monotone import Average
+from swayrec.ranking.postings import LinkIndex, Sections, postings_of
 from swayrec.ranking.rules import boost_block
 from swayrec.ranking.scales import NO_ITEM_SCALES, NO_SCALES, ItemScales, Scales
 from swayrec.ranking.scan import scan, scan_cost
@@ -79,8 +81,14 @@ class Ranker:
         popularity: Array,
         baseline: Array | None = None,
         scales: ItemScales = NO_ITEM_SCALES,
+        sections: Sections | None = None,
+        item_of_code: Array = NO_CAPS.values,
     ) -> None:
-        """Strangers get `popularity` [items]. The method that ignores the members gets `baseline`, if there is one."""
+        """Strangers get `popularity` [items]. The method that ignores the members gets `baseline`, if there is one.
+
+        With `sections`, requests follow links. See `Postings` for `item_of_code`.
+        """
+        self.sections, self._item_of_code = sections, item_of_code
         self._scores_without_members = popularity, popularity if baseline is None else baseline
         self._by_popularity: dict[bool, Ranker] = {}
         vectors.sort_indices()
@@ -94,6 +102,13 @@ class Ranker:
         """With each item at its highest scale, so that its bounds hold for every request."""
         peaks = self.unscaled.items.peaks
         return ScanIndex(scale_rows(self.vectors, 1 / peaks) if len(peaks) else self.vectors)
+
+    @cached_property
+    def links(self) -> LinkIndex:
+        assert self.sections
+        return LinkIndex(
+            postings_of(self.vectors, self.sections, self.unscaled.items.peaks, self._item_of_code)
+        )
 
     @cached_property
     def extremes(self) -> tuple[Array, Array]:
@@ -152,13 +167,12 @@ class Ranker:
             self._score_all(batch, pending.nonzero()[0])
 
     def _take_shortcuts(self, batch: _Batch, requests: Array) -> Array:
-        """The threshold algorithm, then the vectorised scan. Returns the requests that they finished."""
+        """The threshold algorithm, then the links, then the vectorised scan. Returns the requests that they finished."""
         groups, filters, plan, _, stored, _, scales, ranked = batch
         count, k = ranked.lists.items.shape
         capped = len(plan.caps.starts) > 0
         lists = empty_lists(count, min(self.items, 4 * k + 32)) if capped else ranked.lists
-        left = requests
-        kind = None if len(filters.rules.boosts.values) else plan.method.monotone  # lists know of no boosts
+        left, kind = requests, plan.method.monotone
         if stored and kind is not None and len(left) and (budget := self.threshold_budget(plan, count)):
             duplicates, relevance = stored()
             left = threshold_algorithm(
@@ -167,7 +181,10 @@ class Ranker:
             )  # fmt: skip
             ranked.routes[requests] = Route.TA
             ranked.routes[left] = Route.SCAN
-        if not self.mixes(plan.method):
+        if self.sections and kind is not None and len(left):
+            postings, sums = self.links.postings, self.links.sums
+            left = scan_links(postings, sums, groups, filters, scales, left, kind, lists, ranked.processed)
+        if len(left) and not self.mixes(plan.method):
             requests = np.setdiff1d(requests, left)
         elif len(left):
             scan(self.space, self.index, groups, filters, left, lists, scales=scales)

@@ -16,6 +16,7 @@ from swayrec.arrays.kernels import Array, kernel
 LANES = 64
 EXACT_LANES = 16
 TILE = 512
+BLOCK = 32
 _I8, _I16, _I32, _I64 = map(ir.IntType, (8, 16, 32, 64))
 
 
@@ -48,6 +49,10 @@ class _Code:
     def splat(self, value: Any, lanes: int) -> Any:
         first = self.builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _I32(0))
         return self.builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
+
+    def prefetch(self, address: Any) -> None:
+        as_bytes = self.builder.bitcast(address, _I8.as_pointer())
+        self.call("llvm.prefetch.p0", ir.VoidType(), as_bytes, _I32(0), _I32(3), _I32(1))
 
     def call(self, name: str, result: Any, *arguments: Any) -> Any:
         kind = ir.FunctionType(result, [argument.type for argument in arguments])
@@ -121,8 +126,7 @@ def sum_tile(_: Any, bits: Any, rows: Any, weights: Any, tile: Any, sums: Any, c
         first = build.mul(tile, _I64(words))
         with cgutils.for_range(build, count) as loop:
             row = code.at(bits, build.add(code.load(rows, loop.index), first))
-            ahead = build.bitcast(code.at(row, 2 * words), _I8.as_pointer())
-            code.call("llvm.prefetch.p0", ir.VoidType(), ahead, _I32(0), _I32(3), _I32(1))
+            code.prefetch(code.at(row, 2 * words))
             weight = build.bitcast(code.splat(code.load(weights, loop.index), LANES // 4), vector)
             for word, total in enumerate(totals):
                 added = code.call(f"llvm.uadd.sat.v{LANES}i8", vector, build.load(total), weight)
@@ -150,3 +154,49 @@ def at_least(_: Any, sums: Any, word: Any, least: Any) -> Any:
         return build.bitcast(build.icmp_unsigned(">=", values, bound), _I64)
 
     return types.uint64(sums, types.int64, types.int64), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to load array[index], which need not exist."""
+
+    def generate(*call: Any) -> None:
+        code = _Code(*call)
+        code.prefetch(code.at(*code.arguments))
+
+    return types.void(array, types.int64), generate
+
+
+@intrinsic
+def largest_in_block(_: Any, values: Any, block: Any) -> Any:
+    """The greatest of values[block × BLOCK:][:BLOCK], for float64 that is not NaN."""
+
+    def generate(*call: Any) -> Any:
+        code = _Code(*call)
+        build, found, lanes = (
+            code.builder,
+            code.load(*code.arguments, ir.VectorType(ir.DoubleType(), BLOCK)),
+            BLOCK,
+        )
+        while (lanes := lanes // 2) >= 1:
+            halves = (ir.VectorType(_I32, lanes)([*range(first, first + lanes)]) for first in (0, lanes))
+            one, other = (build.shuffle_vector(found, found, half) for half in halves)
+            found = build.select(build.fcmp_ordered(">", one, other), one, other)
+        return build.extract_element(found, _I32(0))
+
+    return types.float64(values, types.int64), generate
+
+
+@intrinsic
+def at_least_in_block(_: Any, values: Any, least: Any) -> Any:
+    """The bits of values[:BLOCK] >= least, for float64."""
+
+    def generate(*call: Any) -> Any:
+        code = _Code(*call)
+        build, (values, least) = code.builder, code.arguments
+        passing = build.fcmp_ordered(
+            ">=", code.load(values, 0, ir.VectorType(ir.DoubleType(), BLOCK)), code.splat(least, BLOCK)
+        )
+        return build.zext(build.bitcast(passing, ir.IntType(BLOCK)), _I64)
+
+    return types.uint64(values, types.float64), generate

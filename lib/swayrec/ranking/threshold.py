@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from swayrec.arrays.kernels import Array, kernel
+from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.arrays.sparse import Ragged, chains, first_equal_rows
 from swayrec.ranking.block import Lists
 from swayrec.ranking.eligibility import Filters, is_eligible
 from swayrec.ranking.methods.aggregates import MEAN, aggregate
 from swayrec.ranking.order import ROUNDING_ERROR, drain, push, round_score, wanted
+from swayrec.ranking.rules import boost_of, boosted, highest_boost
 from swayrec.ranking.scoring import Groups, Space, erase, mix, score, spread, unmix
 
 _MOST_CELLS = 2**25  # of members × features, spread out at once
@@ -43,6 +44,16 @@ class Duplicates(NamedTuple):
         return Duplicates(item_of_entry, chains(first[:items]), unlisted)
 
 
+@inline_kernel
+def _keys(
+    kind: int, weights: Array, plain: Array, boost: float, mixed: bool, scores: Array
+) -> tuple[float, float]:
+    """As `aggregate`, with a boost, from each member's `plain` score or from the `mixed` profile's."""
+    for member in range(len(plain)):
+        scores[member] = boosted(plain[member], boost)
+    return (round_score(scores[0]), 0.0) if mixed else aggregate(kind, weights, scores)
+
+
 @kernel
 def threshold_algorithm(
     space: Space,
@@ -64,7 +75,7 @@ def threshold_algorithm(
     mixed = kind == MEAN and space.factors == 0
     largest = min(np.diff(groups.starts).max(), max(1, _MOST_CELLS // max(1, space.width)))
     dense, mixture = np.zeros((largest, space.width)), np.zeros(space.width)
-    ceilings, scores = np.empty(largest), np.empty(largest)
+    ceilings, plain, scores = np.empty(largest), np.empty(largest), np.empty(largest)
     is_seen = np.zeros(len(duplicates.next_duplicate), np.bool_)
     seen = np.empty(len(duplicates.next_duplicate), np.int32)
     heap, step = np.empty((lists.items.shape[1], 3)), np.empty(largest, np.int32)
@@ -74,6 +85,7 @@ def threshold_algorithm(
         if members > largest:
             continue
         weights = groups.weights[first : first + members]
+        scored, highest = 1 if mixed else members, highest_boost(filters.rules, request)
         mix(groups, request, mixture)
         for member in range(members):
             spread(groups.profiles, groups.rows[first + member], 1.0, dense[member])
@@ -85,19 +97,23 @@ def threshold_algorithm(
                     continue
                 is_seen[head], seen[count] = True, head
                 count += 1
-                if mixed:
-                    value, second = round_score(score(space, mixture, head)), 0.0
-                else:
-                    for member in range(members):
-                        scores[member] = score(space, dense[member], head)
-                    value, second = aggregate(kind, weights, scores[:members])
-                item = head
-                while item >= 0 and wanted(heap, size, value, second, item):
-                    if is_eligible(filters, request, item):
+                for member in range(scored):
+                    plain[member] = score(space, mixture if mixed else dense[member], head)
+                item, most = head, _keys(kind, weights, plain[:scored], highest, mixed, scores)
+                while item >= 0 and wanted(heap, size, most[0], most[1], item):
+                    boost = boost_of(filters.rules, request, item)
+                    value, second = (
+                        most
+                        if boost == highest
+                        else _keys(kind, weights, plain[:scored], boost, mixed, scores)
+                    )
+                    if wanted(heap, size, value, second, item) and is_eligible(filters, request, item):
                         size = push(heap, size, value, second, item)
                     item = duplicates.next_duplicate[item]
             if size == len(heap) and depth > 0:
-                threshold = aggregate(kind, weights, ceilings[:members])[0]  # Eq. 4
+                threshold = boosted(aggregate(kind, weights, ceilings[:members])[0], highest)  # Eq. 4
+                if not mixed:
+                    threshold = _keys(kind, weights, ceilings[:members], highest, mixed, scores)[0]
                 reached[position] = heap[0, 0] > threshold + ROUNDING_ERROR * abs(threshold)
             if reached[position] or ended or count > budget:
                 break

@@ -29,7 +29,7 @@ from swayrec.learning.rating_model import RatingModel
 from swayrec.plugins import METHODS
 from swayrec.ranking.block import Lists
 from swayrec.ranking.eligibility import NO_FILTERS, Filters
-from swayrec.ranking.ranker import NO_CAPS, SMALL_CATALOGUE, Plan, Ranked, Route
+from swayrec.ranking.ranker import NO_CAPS, Plan, Ranked, Route
 from swayrec.ranking.scales import NO_SCALES, Scales
 from swayrec.ranking.scoring import Groups
 from swayrec.ranking.threshold import Duplicates, Relevance
@@ -114,9 +114,9 @@ class Recommender:
             uses_lists(catalogue, manifest, options),
             RuleBook(catalogue, options.rules),
         )
-        in_memory = len(self.profiles.lists.values) > 0 and len(catalogue) >= SMALL_CATALOGUE
+        in_memory = len(self.profiles.lists.values) > 0 and catalogue.may_gain_by_lists
         may_walk = options.search == "auto" and method.monotone is not None and method.context != "none"
-        if in_memory and may_walk and not strategy.uses_lists and not catalogue.is_scaled:
+        if in_memory and may_walk and not strategy.uses_lists:
             return strategy._replace(
                 plan=replace(strategy.plan, walk=self._usual_walk(strategy)), uses_lists=True
             )

@@ -128,7 +128,7 @@ def lately_shown(requests: Requests, lists: int, catalogue: Catalogue) -> Ragged
     starts, each_list = flatten(requests.shown)
     request = row_ids(starts)
     is_kept = np.arange(len(request)) - starts[request] < lists
-    item_starts, ids = flatten(each_list.filter(is_kept))
+    item_starts, ids = flatten(pc.filter(each_list, is_kept))
     request, items = request[is_kept][row_ids(item_starts)], look_up(ids, catalogue.codes)
     request, items = np.divmod(np.sort((request * len(catalogue) + items)[items >= 0]), len(catalogue))
     return Ragged.of(np.searchsorted(request, np.arange(len(starts))), items)
@@ -165,7 +165,7 @@ def _item_conditions(table: pa.Table, catalogue: Catalogue) -> Array | None:
         if dimension.per_item and f"context_{position}" in table.column_names:
             stated = numbers(table[f"context_{position}"].is_valid())
             (starts, values), (_, ids) = (
-                flatten(combine_chunks(table[name]).filter(stated))
+                flatten(pc.filter(combine_chunks(table[name]), stated))
                 for name in (f"context_{position}", "candidates")
             )
             conditions = contexts.condition_of(contexts.column_digits(position, values), position)

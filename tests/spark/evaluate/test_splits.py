@@ -115,6 +115,7 @@ def test_a_solo_log_is_scored_alone_and_in_synthetic_groups(spark, work):
     items = pa.table({"item_id": np.arange(120), "genre": np.arange(120) % 6})
     config = {
         "preferences": {"model": "tags", "attributes": ["genre"]},
+        "model": {"path": work.label},
         "recommend": {"method": "avg", "k": 20, "exclude_chosen": True},
         "evaluate": NO_EXTRAS | {"methods": [], "models": ["tensor"], "k": [20], "speed": {"groups": 0}},
     }

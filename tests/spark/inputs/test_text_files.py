@@ -101,7 +101,11 @@ def test_json_lines_and_arrays(from_text):
 @pytest.mark.parametrize(
     ("content", "settings", "message"),
     [
-        ("user_no,item_id\n1,2\n", {}, r"no column 'user_id'. It has: user_no, item_id.\n.*{user_id: user_no}"),
+        (
+            "user_no,item_id\n1,2\n",
+            {},
+            r"no column 'user_id'. It has: user_no, item_id.\n.*{user_id: user_no}",
+        ),
         ("1,2\n3,4\n", {}, r"names: \["),
         ("1,2\n", {"names": ["user_id", "item_id", "weight"]}, "the 3 columns in `names`"),
         (CLEAN, {"columns": {"time": "when"}}, "no column 'when'"),

@@ -35,6 +35,7 @@ from swayrec.models.blend.mixture import (
 from swayrec.models.blend.profiles import GENERAL, LOGS, History, common_profiles, member_profiles
 from swayrec.models.blend.rates import BY_GROUPS, FIRST_CONDITION, LATELY, condition_rows
 from swayrec.models.blend.settings import BlendSettings
+from swayrec.ranking.postings import Sections
 from swayrec.ranking.scales import NO_ITEM_SCALES, ItemScales
 
 _FOR_DISLIKES = 0.2  # the weight of "popularity for dislikes", beside mixing weights that sum to 1
@@ -126,6 +127,16 @@ class Blend(PreferenceModel):
         if self.scale:  # a dislike is a negative entry
             return super().fine_features
         return np.arange(self.width) < self._item_features
+
+    @property
+    def sections(self) -> Sections:
+        """Each attribute is a family, and so is each general feature. In all, an entry is about its item's rate."""
+        attributes, lift = len(self.preferences.attributes), self.learned["lift"]
+        family = np.append(
+            self.vocabulary.attribute.clip(0, attributes), attributes + np.arange(len(GENERAL))
+        )
+        units = np.append(np.where(lift > 0, lift, 1), [1, _FOR_DISLIKES, 1e-300])
+        return Sections(self._item_features, family.astype(np.int32), units)
 
     def shares_of_values(self, values: csr_array) -> list[csr_array]:
         """For each attribute, [items, vocabulary]: an item's values of it, sharing a weight of 1."""

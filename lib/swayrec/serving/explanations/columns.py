@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from swayrec.arrays.arrow import nest
 from swayrec.arrays.kernels import Array
@@ -134,4 +135,4 @@ def _unknown_members(answer: Answer) -> pa.Array:
     requests = answer.requests
     is_unknown = (requests.users < 0) | (answer.strategy.plan.method.context != "none")
     is_unknown[answer.weighed.positions] = False
-    return nest(starts_of(is_unknown)[requests.starts], requests.members.filter(is_unknown))
+    return nest(starts_of(is_unknown)[requests.starts], pc.filter(requests.members, is_unknown))

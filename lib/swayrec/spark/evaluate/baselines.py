@@ -37,7 +37,7 @@ def baselines(
         name.target = Favourites
         found["favourites"] = _averaging(name, settings), data
     if "als" in settings.evaluate.baselines:
-        with validator.progress.step("Training the baseline als"):
+        with validator.progress.step("Training ALS"):
             factors = _als_factors(data, validator)
         if factors:
             logs = {name: log for name, log in data.logs.items() if name != "scores"}

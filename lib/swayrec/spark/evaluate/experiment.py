@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pyspark.sql import SparkSession
+from rich.console import Console
 
 from swayrec.errors import InputError
 from swayrec.evaluation.comparison import Comparison
@@ -49,11 +50,7 @@ def _as_testable(settings: Settings, progress: Progress) -> Settings:
 
 def open_inputs(spark: SparkSession, settings: Settings, frames: Mapping[str, Any]) -> Inputs:
     for model in settings.evaluate.models:
-        check_for(
-            "evaluate",
-            under(model, settings),
-            [name for name in frames if frames[name] is not None],
-        )
+        check_for("evaluate", under(model, settings), [name for name in frames if frames[name] is not None])
     return Inputs(spark, settings, trial_model.attributes_read(settings), frames)
 
 
@@ -98,7 +95,9 @@ def set_up(validator: Validator, inputs: Inputs, store: Store, work: Store) -> E
             own_parts = _split(inputs.under(tester.settings), [*by_model.values()], tester, parts.cut)
             tests[name] = held_out(own_parts, data, None, tester)
     for name, (own, learned_from) in baselines(data, first.manifest, validator).items():
-        trials[name] = fit(own, learned_from)
+        with progress.step(f"Fitting the baseline {name}"):  # its warnings would be no news
+            silent = replace(validator_for(own), progress=Progress(Console(quiet=True)))
+            trials[name] = fit_trial(silent, work, learned_from, parts.cut, test.joining)
     named = {name: trial.options.method for name, trial in trials.items() if name not in by_model}
     return Experiment(parts, Comparison.of(settings, named), trials, dict.fromkeys(trials, test) | tests)
 

@@ -34,7 +34,7 @@ def check_logs(shared: SharedModel, data: TrainingData, validator: Validator) ->
     if data.factors:
         ids, index = data.factors.item_ids, shared.items
         has_factors = np.bincount(index.codes.find(ids), minlength=len(index)) > 0
-        lacking = index.ids.filter(index.described & ~has_factors)
+        lacking = pc.filter(index.ids, index.described & ~has_factors)
         validator.counts["items without factors"] = len(lacking)
         message = f"items have no factors, such as {examples(lacking)}. Those with factors are like {examples(ids)}."
         # A catalogue may be far larger than the part of it that has factors.
@@ -48,7 +48,7 @@ def check_items_meet(shared: SharedModel, log: LogStats, validator: Validator) -
     rows = pc.sum(outside["rows"]).as_py() or 0
     validator.counts[_OUTSIDE] = validator.counts.get(_OUTSIDE, 0) + rows
     logged = examples(outside.sort_by([("rows", "descending"), ("item_id", "ascending")])["item_id"])
-    listed = examples(shared.items.ids.filter(shared.items.described))
+    listed = examples(pc.filter(shared.items.ids, shared.items.described))
     message = f"rows of {log.label} have an item that is not in `items`, such as {logged}."
     validator.mismatch(rows, log.count, f"{message} Its ids look like {listed}.")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import functions as F
 
 from swayrec.arrays.arrow import Codes, numbers, texts
@@ -44,7 +45,7 @@ def with_logged_windows(guide: pa.Table, logs: Iterable[LogStats]) -> tuple[pa.T
             is_unknown &= ~are_available(windows, codes.find(piece["item_id"]), times)
             stretch, start = stretch[is_unknown], times[is_unknown] // length * length
             columns = np.maximum(start, starts[stretch]), np.minimum(start + length, ends[stretch])
-            found = pa.table([texts(piece["item_id"]).filter(is_unknown), *columns], schema=WINDOWS)
+            found = pa.table([pc.filter(texts(piece["item_id"]), is_unknown), *columns], schema=WINDOWS)
             yield found.group_by(WINDOWS.names).aggregate([([], "count_all")])
 
     while True:
