@@ -283,6 +283,11 @@ def verdict_matrix(rows: Array, items: Array, verdicts: Array, shape: tuple[int,
 
 def distinct_pairs(user: Array, context: Array) -> tuple[Array, Array, Array]:
     """The distinct (user, context) pairs in order, and each row's index among them."""
+    if 0 < len(user) <= 32:  # one request's, for which NumPy's calls would take ten times as long
+        given = [*zip(user.tolist(), context.tolist(), strict=True)]
+        ordered = sorted({*given})
+        users, codes = np.array([*zip(*ordered, strict=True)], np.int64)
+        return users, codes, np.array([*map(ordered.index, given)])
     contexts, index = distinct_integers(context)
     contexts, rank = np.unique(contexts, return_inverse=True)
     pairs, index = distinct_integers(user.astype(np.int64) * len(contexts) + rank[index])

@@ -237,11 +237,11 @@ def _rank(
     """
     heap, rules, items = work.heap, filters.rules, len(postings.rest.starts) - 1
     low, high, size, scored = _first_bar(work), np.inf, 0, 0
+    most = highest_boost(rules, request) * _MARGIN**2
     for _ in range(_ROUNDS * (low > 0)):
         bar = low
         for block in range(np.uint64(len(work.bounds))):
-            most = postings.block_peak[block] * highest_boost(rules, request) * _MARGIN**2
-            if work.bounds[block] * most < bar:
+            if work.bounds[block] * postings.block_peak[block] * most < bar:
                 continue
             first = block * np.uint64(BLOCK)
             for member in range(np.uint64(members)):
@@ -250,16 +250,20 @@ def _rank(
                         sums.of_items[member, first + at] + work.slopes[member] * postings.reach[first + at]
                     )
                     work.in_block[at] = _join(kind, member == 0, work.in_block[at], bound)
+            for factor in range(scales.rows.shape[1]):
+                row = np.uint64(scales.rows[request, factor])
+                for at in range(min(np.uint64(BLOCK), np.uint64(items) - first)):
+                    work.in_block[at] *= scales.items.table[row, first + at]
             passing = at_least_in_block(work.in_block, bar / most)
             while passing:
                 at = trailing_zeros(passing)
                 item, passing = int(np.int64(first + at)), passing & (passing - np.uint64(1))
                 if item >= items or not is_allowed(rules, request, item):
                     continue
-                scale, boost = scale_of(scales, request, item), boost_of(rules, request, item)
-                bound = work.in_block[at] * scale * boost * _MARGIN
-                if not bar <= bound < high:
+                boost = boost_of(rules, request, item)
+                if not bar <= work.in_block[at] * boost * _MARGIN < high:
                     continue
+                scale = scale_of(scales, request, item)
                 for member in range(members):
                     work.scores[member] = boosted(_score(postings, sums, member, item) * scale, boost)
                 value, second = round_score(work.scores[0]), 0.0

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from swayrec import limits
 from swayrec.arrays.arrow import flatten
+from swayrec.arrays.kernels import Array
 from swayrec.data.manifest import Version
 from swayrec.errors import InputError, SettingsError, located
 from swayrec.parsing.cells import look_up, spellings
@@ -37,7 +38,7 @@ Ids = Id | Iterable[Id]
 Moment = datetime | date | str | float
 _CHUNK_REQUESTS, _CHUNK_ROWS = 8192, 2_000_000
 _AS_PYTHON = Source()  # how the requests' file is written says nothing of a call's arguments
-_NO_CONTEXT = np.zeros(1, np.int64)
+_MOST_OCCASIONS = 4096
 
 
 class LocalModel:
@@ -54,6 +55,7 @@ class LocalModel:
         self._recommender, self._settings = recommender, settings
         self._version, self._directory, self._history = version, directory, history
         self._strategies: dict[str, tuple[Strategy, OneRequest | None]] = {}
+        self._occasions: dict[tuple[Any, ...], tuple[Array, Array]] = {}
 
     def recommend(
         self,
@@ -98,10 +100,8 @@ class LocalModel:
             SettingsError: An option is unknown or wrong.
         """
         recommender, (strategy, quick) = self._recommender, self._prepare(k, options, alone=True)
-        is_plain = (
-            time is until is candidates is exclude is recent is shown is group_id is None and not context
-        )
-        if is_plain and (plain := self._without_parsing(members, strategy)):
+        is_plain = until is candidates is exclude is recent is shown is group_id is None
+        if is_plain and (plain := self._without_parsing(members, time, context or {}, strategy)):
             recommender, request = plain
         else:
             arguments: dict[str, Any] = {
@@ -251,7 +251,9 @@ class LocalModel:
             )
         return found
 
-    def _without_parsing(self, members: Any, strategy: Strategy) -> tuple[Recommender, Requests] | None:
+    def _without_parsing(
+        self, members: Any, time: Any, context: Mapping[str, Any], strategy: Strategy
+    ) -> tuple[Recommender, Requests] | None:
         """A list of ids that the model knows as they stand needs no reading, which would outlast the search."""
         catalogue, options = self._recommender.catalogue, strategy.options
         if type(members) is not list or options.time or options.explain or catalogue.availability is not None:
@@ -264,10 +266,29 @@ class LocalModel:
         profiles = (recommender := self._knowing(ids)).profiles
         if None in (users := [*map(profiles.users.of.get, ids)]):
             return None
+        if (contexts := self._occasion(time, context, strategy)) is None:
+            return None
         starts, found = np.array([0, len(users)]), np.array(users, np.int32)
         filters = NO_FILTERS._replace(rules=strategy.rules.for_anyone) if options.rules else NO_FILTERS
-        request = Requests(starts, ids, found, _NO_CONTEXT, _NO_CONTEXT, filters)
+        request = Requests(starts, ids, found, *contexts, filters)
         return recommender, excluding_chosen(request, strategy.exclusion, catalogue, profiles)
+
+    def _occasion(
+        self, time: Any, context: Mapping[str, Any], strategy: Strategy
+    ) -> tuple[Array, Array] | None:
+        """The context and the complete one. Many calls share a minute and its conditions, which are read once."""
+        moment = time.isoformat(timespec="minutes") if type(time) is datetime else time
+        if not all(type(each) is str for each in (*context.values(), "" if moment is None else moment)):
+            return None
+        if (found := self._occasions.get(key := (type(time), moment, *context.items()))) is None:
+            if len(self._occasions) > _MOST_OCCASIONS:
+                self._occasions.clear()
+            contexts = self._recommender.catalogue.shared.contexts
+            codes = contexts.encode(
+                parse_one({"members": 0, "time": time}, context, self._parser(strategy, _AS_PYTHON))
+            )
+            found = self._occasions[key] = codes, contexts.complete(codes)
+        return found
 
 
 def _warn(messages: Iterable[str]) -> None:

@@ -95,6 +95,8 @@ def chosen_together(requests: Requests, wanted: Array, catalogue: Catalogue, pro
     """For the requests that are `wanted`, the items that those very members have chosen together."""
     rows, request = _group_rows(requests, profiles), row_ids(requests.starts)
     found = (rows >= 0) & wanted[request]
+    if not found.any():
+        return Ragged.empty(len(wanted))
     chosen = profiles.chosen_sets.take(rows[found])
     items = catalogue.item_of_code[chosen.values]
     return _sets(request[found][row_ids(chosen.starts)], items, len(wanted), catalogue)
