@@ -75,6 +75,28 @@ def test_groups_requests_and_nested_fields(init, tmp_path):
     assert (inputs.group_choices.columns, inputs.requests.list_separator) == ({"item_id": "movieId"}, ",")
 
 
+def test_one_export_for_each_person(init, tmp_path):
+    for name in ("ann", "bob"):
+        (folder := tmp_path / "history" / f"user_id={name}").mkdir(parents=True)
+        (folder / "plays.json").write_text(
+            '[{"endTime": "2024-03-14 20:30", "trackName": "Tide", "msPlayed": 9000}]'
+        )
+    assert init({"history": None})[0].inputs.choices.columns == {
+        "item_id": "trackName",
+        "time": "endTime",
+        "weight": "msPlayed",
+    }
+
+
+@pytest.mark.parametrize(("tagged", "attributes"), [("a", []), ("ab", ["tag"])])
+def test_a_log_of_tags_is_the_catalogue_only_if_it_loses_no_items(init, tagged, attributes):
+    tags = "user,artistID,tag\n" + "".join(f"ann,{item},rock\n" for item in tagged)
+    assert (
+        init({"tags.csv": tags, "plays.csv": "user,artistID,plays\nann,a,3\nann,b,4\n"})[0].attributes
+        == attributes
+    )
+
+
 def test_names_stay_text_and_nothing_is_overwritten(init, tmp_path):
     odd = "x: {y} #\nid"
     files = {"a: [b] #.csv": f'user_id,"{odd}"\nann,a\n'}

@@ -119,7 +119,7 @@ def test_templates_can_be_replaced_and_values_stay_text():
         "It is a particularly good choice when tide is {low}.",
         "It is a particularly good choice for this occasion: weekend, prime time.",
         "It matches your taste for genre {item}.",
-        "Because 7 chose {member}.",
+        "Because user 7 chose {member}.",
         "It is a popular choice.",
     ]
     own = {

@@ -71,6 +71,7 @@ def test_a_config_with_many_mistakes_reports_all_before_spark(config):
         "inputs:\n  choices: {path: plays.csv, columns: {user_id: viewer}}\n"
         "  items: {path: films.csv}\n  groups: {path: gone.csv}\n"
         "preferences: {atributes: [genre], smoothing: -1}\nrecommend: {k: many}\nmodle: {path: model}\n"
+        "output: {item_columns: [year]}"
     )
     script = "import sys; sys.modules['pyspark'] = None; from swayrec.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", script, "fit", config], capture_output=True, text=True)
@@ -80,7 +81,8 @@ def test_a_config_with_many_mistakes_reports_all_before_spark(config):
         [
             "inputs.choices (plays.csv): no column 'viewer', which `columns` gives for user_id",
             f"inputs.groups: {config.with_name('gone.csv')} does not exist",
-            "inputs.items (films.csv): no column 'genre'",
+            "inputs.items (films.csv): no column 'genre', which preferences.attributes names",
+            "inputs.items (films.csv): no column 'year', which output.item_columns names",
             "preferences.smoothing: Input should be greater than 0, not '-1'.",
             "preferences: unknown key 'atributes'",
             "recommend.k: Input should be a valid integer, unable to parse string as an integer, not 'many'.",

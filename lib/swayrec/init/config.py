@@ -22,11 +22,12 @@ from swayrec.settings.section import validate
 
 _KNOWN_NAMES = {name for names in NAMES.values() for name in names} | NAMES.keys()
 _BY_TIME = """\
-  # If taste goes with the day or the hour, name your zone and take out these comment marks.
-  # timezone: Europe/Rome
-  # dimensions:
-  #   day: {from_time: weekend}
-  #   part_of_day: {slots: {morning: "05:00", afternoon: "12:00", evening: "18:00"}}"""
+# If taste goes with the day or the hour, name your zone and take out these comment marks.
+# context:
+#   timezone: Europe/Rome
+#   dimensions:
+#     day: {from_time: weekend}
+#     part_of_day: {slots: {morning: "05:00", afternoon: "12:00", evening: "18:00"}}"""
 
 
 def write_config(paths: Sequence[Path], config: Path, encoding: str | None = None) -> str:
@@ -68,7 +69,7 @@ def _samples(paths: Sequence[Path], encoding: str | None) -> tuple[list[Sample],
             samples.append(take_sample(path, encoding, _KNOWN_NAMES))
         except InputError as error:
             advice = str(error).replace(
-                f"\n{NAME_THE_ENCODING}", " Name the encoding, as  --encoding latin-1"
+                f"\n{NAME_THE_ENCODING}", " If you need it, name its encoding, as  --encoding latin-1"
             )
             unread.append(f"{path.name}: {advice}")
     return samples, unread
@@ -81,7 +82,8 @@ def _source(name: str, guess: Guess, folder: Path) -> tuple[dict[str, Any], list
         "path": os.path.relpath(sample.path.resolve(), folder.resolve()),
         **sample.options,
     }
-    remarks = [f"{ours} is its column {theirs}." for ours, theirs in columns.items() if ours != theirs]
+    taken = [ours if ours == theirs else f"{ours} from {theirs}" for ours, theirs in columns.items()]
+    remarks = [f"It gives {', '.join(taken)}."] if taken else []
     if guess.features:
         kind = "Taste is learned over" if name == "items" else "The context of a row is its"
         remarks.append(f"{kind} {', '.join(guess.features)}.")
@@ -131,7 +133,7 @@ def _other_sections(inputs: dict[str, Guess], config: Path) -> list[str]:
     if log.features:
         lines += ["context:", f"  dimensions: {_yaml({_dimension(each): {} for each in log.features})}"]
     elif "time" in log.columns:
-        lines += ["context:", _BY_TIME]
+        lines.append(_BY_TIME)
     if items and items.features:
         lines += ["preferences:", f"  attributes: {_yaml(items.features)}  # new items are scored from these"]
     prefix = "" if config.stem == "config" else f"{config.stem}_"

@@ -9,6 +9,7 @@ from swayrec.init.samples import Sample
 from swayrec.parsing.input_columns import OUR_COLUMNS
 
 LOGS = ("choices", "log", "group_choices")
+_EACH_ONES_OWN = "\nIf each file is one person's, put it in a folder named like history/user_id=ann/, and run  swayrec init history"
 
 
 @dataclass
@@ -57,7 +58,7 @@ def assign(samples: Sequence[Sample]) -> tuple[dict[str, Guess], list[str]]:
     if not (log := inputs.get("choices") or inputs.get("log")):
         seen = "".join(f"\n{each.path.name} has: {', '.join(each.rows.columns[:30])}" for each in samples)
         raise InputError(
-            f"No file has a column of users and one of items, such as user_id and item_id.{seen}"
+            f"No file has a column of users and one of items, such as user_id and item_id.{seen}{_EACH_ONES_OWN}"
         )
     if catalogue := _catalogue(guesses, log, inputs):
         inputs["items"] = catalogue
@@ -88,7 +89,12 @@ def _catalogue(guesses: Sequence[Guess], log: Guess, inputs: dict[str, Guess]) -
         is_guide = best.sample.format == "xmltv"
         attributes = ["channel", "genre"] if is_guide else find_attributes(best.sample, best.columns.values())
         return Guess(best.sample, dict(best.columns), attributes)
-    others = [each for each in meeting if each is not log and each.role == "choices"]
+    # An item that the catalogue lacks could never be recommended.
+    others = [
+        each
+        for each in meeting
+        if each is not log and each.role == "choices" and len(_ids(log) - _ids(each)) < len(_ids(log)) / 20
+    ]
     for guess in [*others, *[log] * ("group_choices" not in inputs)]:
         topics = [
             name for name in guess.sample.rows if names_a_topic(name) and name not in guess.columns.values()
@@ -98,10 +104,14 @@ def _catalogue(guesses: Sequence[Guess], log: Guess, inputs: dict[str, Guess]) -
     return None
 
 
+def _ids(guess: Guess) -> set[str]:
+    return {*guess.sample.filled(guess.columns["item_id"])}
+
+
 def _meets(guess: Guess, log: Guess) -> bool:
     if "item_id" not in guess.columns:
         return False
-    ours, theirs = ({*each.sample.filled(each.columns["item_id"])} for each in (log, guess))
+    ours, theirs = _ids(log), _ids(guess)
     return (
         guess.columns["item_id"] == log.columns["item_id"]
         or len(ours & theirs) > min(len(ours), len(theirs)) / 5

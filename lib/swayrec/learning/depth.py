@@ -47,14 +47,9 @@ def asked_depth(settings: Settings, items: int) -> int:
 
 
 def keeps_no_lists(catalogue: Catalogue) -> bool:
-    """Under `auto`: where they could not be used, or are dear to make and the method would not read them."""
-    settings = catalogue.shared.settings
-    if settings.relevance_lists.depth != "auto":
-        return False
-    is_dear = catalogue.shared.preferences.has_dear_lists and len(catalogue) >= SMALL_CATALOGUE
-    return (
-        is_dear and not catalogue.needs_lists(METHODS.load(settings.recommend.method))
-    ) or catalogue.is_scaled
+    """Under `auto`: where they could not be used, or would take much of the fit and lose to following links."""
+    is_dear = bool(catalogue.shared.preferences.sections) and len(catalogue) >= SMALL_CATALOGUE
+    return catalogue.shared.settings.relevance_lists.depth == "auto" and (is_dear or catalogue.is_scaled)
 
 
 def choose_depth(settings: Settings, items: int, projection: Projection | None) -> int:

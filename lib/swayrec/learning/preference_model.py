@@ -56,7 +56,6 @@ class PreferenceModel(ABC):
     default_method = "ctx_infl"
     additive = False
     incremental = False  # `update` may add rows through `add_rows`, and comes close to a fit
-    has_dear_lists = False  # relevance lists would take much of its fit
     takes_many_values = True  # of one attribute, for one item, without making that item a kind of its own
     composed = predicts_ratings = False  # composed: puts a profile together for any context, stored or not
 

@@ -138,9 +138,9 @@ def _gather(
                 kin = np.uint32(family[place])
                 work.by_family[kin] = max(work.by_family[kin], sums.rest[member, place] * units[place])
     work.slopes[member] = 0.0
-    for kin in range(len(work.by_family)):
-        work.slopes[member] += work.by_family[kin] * _MARGIN
-        work.by_family[kin] = 0.0
+    for each in range(len(work.by_family)):
+        work.slopes[member] += work.by_family[each] * _MARGIN
+        work.by_family[each] = 0.0
     count = work.ends[member]
     for outer in range(len(sums.has_linked)):
         words, sums.has_linked[outer] = sums.has_linked[outer], 0

@@ -167,7 +167,7 @@ class Ranker:
             self._score_all(batch, pending.nonzero()[0])
 
     def _take_shortcuts(self, batch: _Batch, requests: Array) -> Array:
-        """The threshold algorithm, then the links, then the vectorised scan. Returns the requests that they finished."""
+        """The threshold algorithm, the links, then the vectorised scan. Returns the requests that they finished."""
         groups, filters, plan, _, stored, _, scales, ranked = batch
         count, k = ranked.lists.items.shape
         capped = len(plan.caps.starts) > 0

@@ -173,11 +173,8 @@ def largest_in_block(_: Any, values: Any, block: Any) -> Any:
 
     def generate(*call: Any) -> Any:
         code = _Code(*call)
-        build, found, lanes = (
-            code.builder,
-            code.load(*code.arguments, ir.VectorType(ir.DoubleType(), BLOCK)),
-            BLOCK,
-        )
+        build, (values, block), lanes = code.builder, code.arguments, BLOCK
+        found = code.load(values, block, ir.VectorType(ir.DoubleType(), BLOCK))
         while (lanes := lanes // 2) >= 1:
             halves = (ir.VectorType(_I32, lanes)([*range(first, first + lanes)]) for first in (0, lanes))
             one, other = (build.shuffle_vector(found, found, half) for half in halves)

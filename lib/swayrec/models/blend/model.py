@@ -52,7 +52,7 @@ class Blend(PreferenceModel):
     Settings = BlendSettings
     learns_from = ("choices", "log", "group_choices")
     default_method = "sway"
-    composed = incremental = has_dear_lists = True
+    composed = incremental = True
 
     def __init__(self, *parts: Any) -> None:
         super().__init__(*parts)

@@ -49,13 +49,17 @@ def _checks(name: str, source: Source, settings: Settings) -> Iterator[Callable[
         return
     columns = columns_of(name, names, source.columns, settings.attributes, settings.context)
     is_log = "weight" in OUR_COLUMNS[name]
-    needed = [*_NEEDED[name], *(features if name == "items" else ())]
+    shown = [each for each in settings.output.item_columns if each != "title"]  # ids stand in for titles
+    needed = [*_NEEDED[name], *([*features, *shown] if name == "items" else ())]
     needed += [each for each in features if is_log and settings.context.dimensions[each].is_column]
     needed += [each for each in ("time", "weight") if is_log and source.columns.get(each)]
     for ours in dict.fromkeys(needed):
         outer, is_nested, _ = (source.columns.get(ours) or ours).partition(".")
         if not (is_nested and matches(outer, names)):
-            why = ", which is a dimension of the context" * (is_log and ours in features)
+            why = (
+                ", which is a dimension of the context" if is_log else ", which preferences.attributes names"
+            )
+            why = why if ours in features else ", which output.item_columns names" * (ours in shown)
             yield partial(columns.require, ours, why)
 
 

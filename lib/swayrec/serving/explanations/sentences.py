@@ -38,6 +38,9 @@ def sentences(
     distinct, index = np.unique(templates, return_inverse=True)
     template = index[np.where(condition >= 0, len(variants) * len(KINDS) + condition, plain)]
     fields = dict(fields)
+    if not own and "member" in fields:  # "2 liked it" would read as two people
+        ids, indexes = fields["member"]
+        fields["member"] = pc.replace_substring_regex(texts(ids), r"^(\d+)$", r"user \1"), indexes
     for side, name in enumerate(("dimension", "condition")):
         words = [", ".join(pair[side].replace("_", " ") for pair in pairs) for pairs in named]
         fields[name] = pa.array(words, pa.string()), condition
