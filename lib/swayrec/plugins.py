@@ -108,9 +108,15 @@ METHODS = Registry(
 )
 
 
-def refuse_plugins(options: Mapping[str, Any], trusted: Collection[str]) -> None:
-    """For `recommend` options from a stranger, who may not choose code to import."""
-    names = [str(options.get("method") or "avg"), *(name for name in options if METHODS.knows(name))]
+def refuse_plugins(options: Mapping[str, Any], trusted: Collection[str], fields: Collection[str]) -> None:
+    """For `recommend` options from a stranger, who may not choose code to import.
+
+    Its own `fields` are not looked up, since reading the entry points takes longer than a request.
+    """
+    names = [
+        str(options.get("method") or "avg"),
+        *(name for name in options if name not in fields and METHODS.knows(name)),
+    ]
     for name in (name for name in names if name not in METHODS.built_in and name not in trusted):
         raise SettingsError(
             f"there is no method {name!r} here. {suggest(name, [*METHODS.built_in, *trusted])}"

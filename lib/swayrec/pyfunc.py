@@ -14,6 +14,7 @@ from swayrec.plugins import refuse_plugins
 from swayrec.serving.export.contents import Export
 from swayrec.serving.export.folder import HEADER
 from swayrec.settings.inputs import Source
+from swayrec.settings.recommend import Recommend
 
 _PARAMETERS = {"k": "long", "method": "string", "diversity": "double", "explain": "boolean"}
 
@@ -81,7 +82,7 @@ class _Pyfunc:
 
     def predict(self, requests: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         options = {name: value for name, value in (params or {}).items() if name in _PARAMETERS}
-        refuse_plugins(options, ())
+        refuse_plugins(options, (), Recommend.model_fields)
         return self._local.recommend_batch(requests, **options).to_pandas()
 
 

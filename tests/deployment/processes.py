@@ -89,7 +89,18 @@ def new_virtualenv(folder, *requirements, python=sys.executable):
     lines = (ROOT / "requirements.lock").read_text().splitlines(keepends=True)
     locked.write_text("".join(line for line in lines if not line.startswith(pinned)))
     run(*uv, "venv", "--python", python, folder, cwd=folder.parent)
-    run(*uv, "pip", "install", "--python", folder, "-c", locked, *requirements, cwd=folder.parent)
+    run(
+        *uv,
+        "pip",
+        "install",
+        "--compile-bytecode",
+        "--python",
+        folder,
+        "-c",
+        locked,
+        *requirements,
+        cwd=folder.parent,
+    )
     return folder / "bin"
 
 

@@ -32,6 +32,11 @@ def test_a_list_has_titles_and_the_columns_that_were_asked_for(client):
     )
 
 
+def test_a_request_does_not_search_the_installed_packages(client, monkeypatch):
+    monkeypatch.setattr("swayrec.plugins.entry_points", None)
+    assert len(ids(client, **ANN, k=2)) == 2
+
+
 def test_members_may_be_written_in_any_of_their_ways(client):
     expected = ids(client, members={"ann": 1, "di": 9})
     assert expected != ids(client, members=["ann", "di"]) == ids(client, members="ann|di")

@@ -9,7 +9,9 @@ from swayrec.init.samples import Sample
 from swayrec.parsing.input_columns import OUR_COLUMNS
 
 LOGS = ("choices", "log", "group_choices")
-_EACH_ONES_OWN = "\nIf each file is one person's, put it in a folder named like history/user_id=ann/, and run  swayrec init history"
+_EACH_ONES_OWN = (
+    "\nIf each file is one person's, put it in a folder like history/user_id=ann/, and name `history`."
+)
 
 
 @dataclass

@@ -19,6 +19,7 @@ from swayrec.parsing.requests import RequestParser, rule_columns
 from swayrec.plugins import refuse_plugins
 from swayrec.serving.explanations.columns import EXPLANATION_COLUMNS
 from swayrec.settings.inputs import Source
+from swayrec.settings.recommend import Recommend
 from swayrec.web import bodies
 from swayrec.web.live import Served
 from swayrec.web.ratings import Ratings
@@ -55,7 +56,7 @@ def many_lists(served: Served, ratings: Ratings, body: bodies.ManyLists) -> Json
 
 
 def _options(served: Served, body: bodies.Options) -> Json:
-    refuse_plugins(options := body.options, served.export.description.plugins)
+    refuse_plugins(options := body.options, served.export.description.plugins, Recommend.model_fields)
     return options
 
 
