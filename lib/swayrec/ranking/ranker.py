@@ -30,6 +30,7 @@ Stored = Callable[[], tuple[Duplicates, Relevance]]  # called only if some reque
 NO_CAPS = Caps(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32))
 _ANYONE = Sparse.of(csr_array([[1.0]]))  # the profile for vectors that hold popularity alone
 BLOCK_CELLS = 1 << 20
+_FEW_LEFT = 16
 SMALL_CATALOGUE = 2048  # below this, no shortcut pays for reading a list
 
 
@@ -184,7 +185,9 @@ class Ranker:
         if self.sections and kind is not None and len(left):
             postings, sums = self.links.postings, self.links.sums
             left = scan_links(postings, sums, groups, filters, scales, left, kind, lists, ranked.processed)
-        if len(left) and not self.mixes(plan.method):
+        # The few that links leave are not worth the memory of a second index.
+        are_few = self.sections and len(left) <= max(_FEW_LEFT, len(requests) // _FEW_LEFT)
+        if len(left) and (are_few or not self.mixes(plan.method)):
             requests = np.setdiff1d(requests, left)
         elif len(left):
             scan(self.space, self.index, groups, filters, left, lists, scales=scales)

@@ -80,6 +80,8 @@ def hold_out(
 ) -> HeldOut | None:
     """Group choices, or solo ones. None if there are too few to tune on."""
     records, rng = sample.records, np.random.default_rng(split.seed)
+    if in_group and not records["in_group"].any():
+        return None
     is_hidden, counts = _hidden(catalogue, records, split, is_copy, in_group)
     is_usable = is_hidden & (records["in_group"] == in_group) & ~is_copy & (records["liking"] > NEUTRAL)
     is_usable &= catalogue.item_of_code[records["item"]] >= 0

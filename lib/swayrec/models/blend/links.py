@@ -104,7 +104,7 @@ class _Steps:
 
     @property
     def parts(self) -> int:
-        return 2 * self.blocks - 1
+        return 2 * self.blocks + 1 if self.blocks > 1 else 1
 
     def count(self, catalogue: Catalogue, records: Iterable[Records]) -> Keyed:
         rows = catalogue.shared.items.rows

@@ -113,6 +113,7 @@ class _Trial:
         lists, plan = empty_lists(count, _HARD_RIVALS), Plan(_HARD_RIVALS, Average())
         for run, groups in self.groups(first):
             copy_lists(catalogue.ranker.rank(groups, filters.take(run), plan).lists, run, lists)
+        vars(catalogue.ranker).pop("links", None)  # its memory is needed for the terms
         is_hard = lists.is_used
         drawn = rng.integers(len(catalogue), size=(count, _RANDOM_RIVALS), dtype=np.int32)
         keys = np.arange(count)[:, None] * len(catalogue)
