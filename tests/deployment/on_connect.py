@@ -112,7 +112,11 @@ def test_the_python_api_by_catalog_table(spark, tmp_path):
 
     swayrec.recommend(config | {"recommend": {"day": "2024-03-05", "method": "avg"}}, "it's ${daily}")
     swayrec.recommend(config)
+    swayrec.recommend(
+        config | {"recommend": {"k": 1, "rotation": 1, "rules": [{"never": {"channel": "one"}}]}}, "next"
+    )
     written = spark.table("recs.lists").collect()
+    assert [item[:3] == "one" for item, _ in lists(written, "next").values()] == [False] * len(GROUPS)
     assert len(lists(written, "it's ${daily}")) == len(GROUPS) * 2 * 4
     assert lists(written) == lists(model.recommend(spark.read.parquet(str(tmp_path / "requests"))).collect())
     alone = model.local(GROUPS["home"]).recommend(

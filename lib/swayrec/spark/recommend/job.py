@@ -86,8 +86,9 @@ class RecommendJob:
                 counts = self._review(staged_json(staged, "tally"), before, validator)
             with validator.progress.step("Writing the recommendations"):
                 rows = staged_table(staged, "rows", self.schema)
-                numbered = {} if self.number is None else {BATCH_NUMBER: F.lit(self.number).cast("long")}
-                output.replace(self.name, rows.withColumns(numbered))
+                if self.number is not None:
+                    rows = rows.withColumn(BATCH_NUMBER, F.lit(self.number).cast("long"))
+                output.replace(self.name, rows)
         finally:
             store.discard([validator.run], [store.scratch])
         headline = (
