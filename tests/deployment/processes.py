@@ -27,6 +27,7 @@ def environment(python=sys.executable, **extra):
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("SPARK_", "PYSPARK_"))}
     if python != sys.executable:
         kept.pop("PYTHONPATH", None)
+        kept["NUMBA_OPT"] = "1"  # each environment compiles anew, for a few rows
     path = f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"
     return kept | {"PATH": path, "PYSPARK_PYTHON": str(python), "SPARK_LOCAL_IP": "127.0.0.1"} | extra
 
@@ -82,6 +83,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def _accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def new_virtualenv(folder, *requirements, python=sys.executable):
     """Returns its bin folder. A package that `requirements` do not pin comes from the lock file."""
     uv, locked = (sys.executable, "-m", "uv"), folder.with_name("constraints.txt")
@@ -112,6 +118,7 @@ def connect_server(folder, python=sys.executable, packages=DELTA_PACKAGE, **conf
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,
         "spark.driver.memory": "3g",
+        "spark.log.level": "WARN",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": 4,
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": 2,  # or VACUUM runs 10,000 tasks
@@ -122,5 +129,5 @@ def connect_server(folder, python=sys.executable, packages=DELTA_PACKAGE, **conf
     server += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
     env = environment(python, JAVA_TOOL_OPTIONS=QUICK_START)
     with running(*server, log=folder / "server.log", env=env) as process:
-        wait_for_line("Spark Connect server started", process)
+        wait_for(lambda: _accepts(port), process)
         yield environment(python, SPARK_REMOTE=f"sc://127.0.0.1:{port}")
