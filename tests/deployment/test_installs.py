@@ -17,7 +17,7 @@ pytestmark = pytest.mark.deployment
 
 # As Databricks Runtime 16.4 has them. Installing swayrec must leave them alone.
 RUNTIME = [
-    "pyspark==3.5.10",
+    "pyspark==3.5.7",
     "delta-spark==3.3.3",
     "numpy==1.26.4",
     "pyarrow==15.0.2",
@@ -27,7 +27,7 @@ RUNTIME = [
 OLDEST = [*RUNTIME, "numba==0.60.0", "pydantic==2.10.6", "typer==0.16.0"]
 OLDEST += ["llvmlite==0.43.0", "pydantic-core==2.27.2", "py4j==0.10.9.7"]  # as those require
 CONNECT_CLIENT = ["grpcio", "grpcio-status", "googleapis-common-protos"]
-OLDEST_JARS = "io.delta:delta-spark_2.12:3.3.3,org.apache.spark:spark-connect_2.12:3.5.10"
+OLDEST_JARS = "io.delta:delta-spark_2.12:3.3.3,org.apache.spark:spark-connect_2.12:3.5.7"
 
 
 def run_every_job(bin_folder, folder, env):

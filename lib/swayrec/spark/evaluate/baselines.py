@@ -1,5 +1,6 @@
 """What a model has to beat: the members' recent favourites, and Spark ML's ALS."""
 
+import secrets
 from dataclasses import replace
 
 from pyspark.sql import DataFrame, Window
@@ -86,7 +87,13 @@ def _train(likes: DataFrame, asked: Als, blocks: int) -> dict[str, DataFrame]:
         for name, code in (("user_id", "user"), ("item_id", "item"))
     )
     als = ALS(rank=asked.rank, regParam=asked.regularisation, alpha=asked.alpha, implicitPrefs=True, seed=0)
-    model = als.setNumBlocks(blocks).fit(counts.join(users, "user_id").join(items, "item_id"))
+    # Through a view, since Spark Connect's ML client cannot send a plan as deep as the readers'.
+    spark, view = likes.sparkSession, f"swayrec_{secrets.token_hex(8)}"
+    counts.join(users, "user_id").join(items, "item_id").createTempView(view)
+    try:
+        model = als.setNumBlocks(blocks).fit(spark.table(view))
+    finally:
+        spark.catalog.dropTempView(view)
     return {
         "user_factors": model.userFactors.withColumnRenamed("id", "user").join(users, "user"),
         "item_factors": model.itemFactors.withColumnRenamed("id", "item").join(items, "item"),
