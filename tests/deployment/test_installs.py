@@ -46,7 +46,7 @@ def oldest(wheel, tmp_path_factory):
 @pytest.mark.parametrize("versions", ["installed", "oldest"])
 def test_every_job_on_the_newest_and_the_oldest_versions(request, tmp_path, versions):
     bin_folder = request.getfixturevalue(versions)
-    env = environment(bin_folder / "python", JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1")
+    env = environment(bin_folder / "python")
     del env["PYSPARK_PYTHON"]  # a user has not set it
     assert run_every_job(bin_folder, tmp_path, env) == "Compared als blend favourites"
 

@@ -22,6 +22,7 @@ from swayrec.spark.releases import has_spark_ml
 from swayrec.spark.validator import Validator
 
 _RECORDS_IN_BLOCK = 2_000_000
+_ITERATIONS = 6  # with no checkpoints, Spark's default of 10 can overflow an executor's stack
 
 
 def baselines(
@@ -83,7 +84,7 @@ def _train(likes: DataFrame, asked: Als, blocks: int) -> dict[str, DataFrame]:
 
     counts = likes.groupBy("user_id", "item_id").agg(F.log1p(F.count("*")).alias("rating"))
     users, items = (
-        likes.select(name).distinct().withColumn(code, F.row_number().over(Window.orderBy(name)))
+        likes.select(name).distinct().withColumn(code, F.row_number().over(Window.partitionBy(F.lit(0)).orderBy(name)))
         for name, code in (("user_id", "user"), ("item_id", "item"))
     )
     als = ALS(rank=asked.rank, regParam=asked.regularisation, alpha=asked.alpha, implicitPrefs=True, seed=0)
@@ -91,7 +92,7 @@ def _train(likes: DataFrame, asked: Als, blocks: int) -> dict[str, DataFrame]:
     spark, view = likes.sparkSession, f"swayrec_{secrets.token_hex(8)}"
     counts.join(users, "user_id").join(items, "item_id").createTempView(view)
     try:
-        model = als.setNumBlocks(blocks).fit(spark.table(view))
+        model = als.setNumBlocks(blocks).setMaxIter(_ITERATIONS).fit(spark.table(view))
     finally:
         spark.catalog.dropTempView(view)
     return {
