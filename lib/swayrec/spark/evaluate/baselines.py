@@ -84,7 +84,9 @@ def _train(likes: DataFrame, asked: Als, blocks: int) -> dict[str, DataFrame]:
 
     counts = likes.groupBy("user_id", "item_id").agg(F.log1p(F.count("*")).alias("rating"))
     users, items = (
-        likes.select(name).distinct().withColumn(code, F.row_number().over(Window.partitionBy(F.lit(0)).orderBy(name)))
+        likes.select(name)
+        .distinct()
+        .withColumn(code, F.row_number().over(Window.partitionBy(F.lit(0)).orderBy(name)))
         for name, code in (("user_id", "user"), ("item_id", "item"))
     )
     als = ALS(rank=asked.rank, regParam=asked.regularisation, alpha=asked.alpha, implicitPrefs=True, seed=0)
