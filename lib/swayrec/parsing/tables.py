@@ -78,6 +78,9 @@ def as_objects(value: Any) -> Any:
 def plain(column: pa.Array) -> pa.Array:
     if (kind := _plain(column.type)) == column.type:
         return column
+    if kind is None and str(column.type) != "extension<arrow.uuid>":
+        # It is refused if it is used. As text, a period would pass for the number that it is stored as.
+        return pa.nulls(len(column), pa.struct({str(column.type): pa.int32()}))
     with contextlib.suppress(pa.ArrowNotImplementedError):
         if kind is not None:
             return column.cast(kind, safe=False)
