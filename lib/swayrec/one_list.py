@@ -12,7 +12,7 @@ from swayrec.arrays.arrow import texts
 from swayrec.errors import InputError, SettingsError
 from swayrec.parsing.cells import look_up
 from swayrec.parsing.in_memory import parse_ids
-from swayrec.progress import Progress, examples
+from swayrec.progress import Progress, examples, printable
 from swayrec.serving.rows import shown_columns
 from swayrec.settings import Settings
 
@@ -77,4 +77,4 @@ def one_list(
 def _printable(cell: object) -> Text:
     """With no markup, and nothing that a terminal would obey."""
     text = ", ".join(map(str, cell)) if isinstance(cell, list) else "" if cell is None else str(cell)
-    return Text("".join(letter if letter.isprintable() else " " for letter in text))
+    return Text(printable(text))

@@ -116,6 +116,11 @@ def examples(values: Iterable[object]) -> str:
     return ", ".join(repr(str(value)[:60]) for value, _ in zip(values, range(3), strict=False))
 
 
+def printable(text: str) -> str:
+    """On one line, with nothing that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def size(count: float) -> str:
     power = min(4, (len(str(int(count))) - 1) // 3)
     return f"{count / 1000**power:.3g} {['B', 'kB', 'MB', 'GB', 'TB'][power]}"

@@ -16,6 +16,7 @@ from swayrec.init.times import UnclearOrderError, find_time_format
 from swayrec.parsing.column_names import fold_name
 from swayrec.parsing.files.heads import NAME_THE_ENCODING
 from swayrec.parsing.input_columns import OUR_COLUMNS
+from swayrec.progress import printable
 from swayrec.settings.context import RESERVED
 from swayrec.settings.inputs import InputSettings, Source
 from swayrec.settings.section import validate
@@ -43,7 +44,7 @@ def write_config(paths: Sequence[Path], config: Path, encoding: str | None = Non
     lines, said = ["# Written by `swayrec init`. Paths start at this file's folder.", "inputs:"], []
     for name in (name for name in InputSettings.model_fields if name in inputs):
         options, remarks = _source(name, inputs[name], config.absolute().parent)
-        lines += [f"  {name}:", *(f"    # {_one_line(remark)}" for remark in remarks)]
+        lines += [f"  {name}:", *(f"    # {printable(remark)}" for remark in remarks)]
         lines += [f"    {key}: {_yaml(value)}" for key, value in options.items()]
         said += [f"inputs.{name} is {inputs[name].sample.path.name}.", *(f"  {remark}" for remark in remarks)]
     try:
@@ -57,7 +58,7 @@ def write_config(paths: Sequence[Path], config: Path, encoding: str | None = Non
     commands = ["swayrec", "fit", str(config)], ["swayrec", "recommend", str(config), "--members", members]
     said += [f"Left out {each}" for each in [*unread, *unused]]
     said += ["", f"Wrote {config}. Next:", *(f"  {shlex.join(command)}" for command in commands)]
-    return "\n".join(map(_one_line, said))
+    return "\n".join(map(printable, said))
 
 
 def _samples(paths: Sequence[Path], encoding: str | None) -> tuple[list[Sample], list[str]]:
@@ -153,7 +154,3 @@ def _yaml(value: Any) -> str:
         return f"[{', '.join(map(_yaml, value))}]"
     is_bare = isinstance(value, str) and value != "null" and re.fullmatch(r"[\w./][\w./-]*", value)
     return value if is_bare else json.dumps(value, ensure_ascii=False)
-
-
-def _one_line(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)

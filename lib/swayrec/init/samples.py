@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from swayrec.errors import InputError
+from swayrec.parsing.cells import NO_VALUE
 from swayrec.parsing.column_names import fold_name
 from swayrec.parsing.files.heads import HEAD_BYTES, Head, local_bytes
 from swayrec.parsing.files.layout import SEPARATORS, find_layout, read_rows
@@ -40,7 +41,7 @@ class Sample:
 
     def filled(self, column: str) -> pd.Series:
         cells = self.rows[column]
-        return cells[~cells.isin(["", "NA", "N/A", "NULL", "null", "None", "\\N"])]
+        return cells[~cells.isin(["", *NO_VALUE])]
 
     def texts(self) -> Iterator[str]:
         """All that its text files hold, a piece at a time."""
