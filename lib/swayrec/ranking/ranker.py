@@ -10,8 +10,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from swayrec.arrays.kernels import Array, kernel
-from swayrec.arrays.sparse import Sparse, scale_rows
-from swayrec.ranking.block import Caps, Lists, admit, release
+from swayrec.arrays.sparse import Ragged, Sparse, scale_rows
+from swayrec.ranking.block import Block, Caps, Lists, admit, release
+from swayrec.ranking.contenders import Needs, find_contenders
 from swayrec.ranking.direct import score_block
 from swayrec.ranking.eligibility import Filters, list_eligible, most_eligible
 from swayrec.ranking.link_scan import scan_links
@@ -30,7 +31,7 @@ Stored = Callable[[], tuple[Duplicates, Relevance]]  # called only if some reque
 NO_CAPS = Caps(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32))
 _ANYONE = Sparse.of(csr_array([[1.0]]))  # the profile for vectors that hold popularity alone
 BLOCK_CELLS = 1 << 20
-_FEW_LEFT = 16
+_FEW_LEFT = _FEW_CONTENDERS = 16
 SMALL_CATALOGUE = 2048  # below this, no shortcut pays for reading a list
 
 
@@ -160,10 +161,11 @@ class Ranker:
     def _fill(self, batch: _Batch, wanted: Array) -> None:
         """Write the lists of the requests that are `wanted`."""
         pending = wanted.copy()
-        if batch.plan.method.monotone is not None and batch.shifts is None:
+        if batch.shifts is None:
             few = min(self.items - 1, self.items // 8 + 256)  # so few are quickest scored directly
-            worth_it = pending if batch.plan.search == "ta" else pending & (batch.most > few)
-            pending[self._take_shortcuts(batch, worth_it.nonzero()[0])] = False
+            worth_it = (pending if batch.plan.search == "ta" else pending & (batch.most > few)).nonzero()[0]
+            shortcut = self._take_shortcuts if batch.plan.method.monotone is not None else self._try_contenders
+            pending[shortcut(batch, worth_it)] = False
         if pending.any():
             self._score_all(batch, pending.nonzero()[0])
 
@@ -204,18 +206,56 @@ class Ranker:
         break_even = scan_cost(self.index, requests) / (item_cost * (1 if requests > 1 else 3))
         return int(4 * break_even) if plan.walk < break_even else 0
 
+    @cached_property
+    def _has_contenders(self) -> bool:
+        return self.items >= SMALL_CATALOGUE and not self.space.factors and self.vectors.data.min(initial=0) >= 0
+
+    def _try_contenders(self, batch: _Batch, requests: Array) -> Array:
+        """With ever more of them. Returns the requests that were finished."""
+        needs, left = batch.plan.method.needs(batch.plan.k), requests
+        if not needs or not self._has_contenders or batch.groups.profiles.values.min(initial=0) < 0:
+            return requests[:0]
+        while len(left) and max(needs[:2]) <= self.items // _FEW_CONTENDERS:
+            members = np.diff(batch.groups.starts)[left]
+            cells = members * (needs.by_mean + members * needs.own)
+            left = np.concatenate([self._rank_contenders(batch, run, needs) for run in runs(left, cells)])
+            if not needs.by_mean:
+                break
+            needs = needs._replace(by_mean=4 * needs.by_mean)
+        return np.setdiff1d(requests, left)
+
+    def _rank_contenders(self, batch: _Batch, requests: Array, needs: Needs) -> Array:
+        """Returns the requests whose lists are not proven."""
+
+        def by_mean(groups: Groups, places: Array, k: int) -> Lists:
+            filters, scales = batch.filters.take(requests[places]), batch.scales.take(requests[places])
+            return self.rank(groups, filters, Plan(k, Average()), scales=scales).lists
+
+        plan, ranked = batch.plan, batch.ranked
+        contenders = find_contenders(by_mean, batch.groups.take(requests), needs, self.items)
+        if not np.diff(contenders.items.starts).all():
+            return requests
+        block = self._block(batch, requests, contenders.items)
+        lists = plan.method.rank(block, plan.k, plan.caps)
+        copy_lists(lists, requests, ranked.lists)
+        ranked.processed[requests] = np.diff(block.item_starts)
+        return requests[(lists.lengths < plan.k) | ~plan.method.is_proven(lists, block, contenders)]
+
     def _score_all(self, batch: _Batch, requests: Array) -> None:
-        groups, filters, plan, most, _, shifts, scales, ranked = batch
-        mixed = self.mixes(plan.method)
-        cells = most[requests] * (1 if mixed else np.diff(groups.starts)[requests])
+        groups, filters, plan, most, *_, ranked = batch
+        cells = most[requests] * (1 if self.mixes(plan.method) else np.diff(groups.starts)[requests])
         # A large catalogue takes larger blocks, to fill the lanes.
         for run in runs(requests, cells, min(max(BLOCK_CELLS, 32 * int(most.max())), 6 * BLOCK_CELLS)):
             eligible = list_eligible(filters, run, most, self.items, self.items)
-            block = score_block(self.space, groups, run, eligible, mixed, shifts, scales, ascending=True)
-            if len(filters.rules.boosts.values):
-                boost_block(block, run, filters.rules)
-            copy_lists(plan.method.rank(block, plan.k, plan.caps), run, ranked.lists)
+            copy_lists(plan.method.rank(self._block(batch, run, eligible), plan.k, plan.caps), run, ranked.lists)
             ranked.routes[run], ranked.processed[run] = Route.SCAN, np.diff(eligible.starts)
+
+    def _block(self, batch: _Batch, requests: Array, items: Ragged) -> Block:
+        mixed = self.mixes(batch.plan.method)
+        block = score_block(self.space, batch.groups, requests, items, mixed, batch.shifts, batch.scales, True)
+        if len(batch.filters.rules.boosts.values):
+            boost_block(block, requests, batch.filters.rules)
+        return block
 
 
 def runs(requests: Array, cells: Array, most: int = BLOCK_CELLS) -> list[Array]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swayrec.arrays.kernels import Array, Integer, inline_kernel
-from swayrec.arrays.sparse import Sparse
+from swayrec.arrays.sparse import Sparse, spans
 from swayrec.ranking.simd import EXACT_LANES, add_lanes
 
 
@@ -28,6 +28,10 @@ class Groups(NamedTuple):
     rows: Array  # int64 [members], into profiles
     weights: Array  # float64 [members]; a request's sum to 1
     profiles: Sparse  # [any, width]
+
+    def take(self, requests: Array) -> "Groups":
+        starts, members = spans(self.starts, requests)
+        return Groups(starts, self.rows[members], self.weights[members], self.profiles)
 
 
 def alone(profiles: Sparse, rows: Array) -> Groups:

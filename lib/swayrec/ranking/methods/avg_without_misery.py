@@ -4,6 +4,7 @@ import numpy as np
 
 from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.ranking.block import Block, Caps, Lists
+from swayrec.ranking.contenders import Contenders, Needs
 from swayrec.ranking.methods.aggregates import MEAN, aggregate_all
 from swayrec.ranking.methods.members import request_view, scaled
 from swayrec.ranking.methods.method import Method
@@ -59,6 +60,19 @@ class AverageWithoutMisery(Method):
 
     vetoes = True
 
-    def rank(self, block: Block, k: int, caps: Caps) -> Lists:
+    @property
+    def _floor(self) -> float:
         floor = self.misery_floor if self.settings.floor is None else self.settings.floor
-        return fill_lists(_rank, block, k, caps, self.settings.threshold, -np.inf if floor is None else floor)
+        return -np.inf if floor is None else floor
+
+    def rank(self, block: Block, k: int, caps: Caps) -> Lists:
+        return fill_lists(_rank, block, k, caps, self.settings.threshold, self._floor)
+
+    def needs(self, k: int) -> Needs | None:
+        return Needs(2 * k, own=1) if self._floor <= 0 else None
+
+    def is_proven(self, lists: Lists, block: Block, contenders: Contenders) -> Array:
+        """Every other item makes someone miserable, and has a lower mean than those listed."""
+        bests = np.add.reduceat(block.weights * contenders.own_scores[:, 0], block.member_starts[:-1])
+        bars = self.settings.threshold * bests * (1 - 2 * ROUNDING_ERROR)
+        return contenders.ceilings < np.minimum(bars, lists.scores[:, -1])

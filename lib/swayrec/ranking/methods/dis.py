@@ -4,6 +4,7 @@ import numpy as np
 
 from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.ranking.block import Block, Caps, Lists
+from swayrec.ranking.contenders import Contenders, Needs
 from swayrec.ranking.methods.aggregates import MEAN, aggregate_all
 from swayrec.ranking.methods.members import request_view, scaled
 from swayrec.ranking.methods.method import Method
@@ -70,3 +71,11 @@ class Disagreement(Method):
 
     def rank(self, block: Block, k: int, caps: Caps) -> Lists:
         return fill_lists(_rank, block, k, caps, self.settings.mean_weight)
+
+    def needs(self, k: int) -> Needs:
+        return Needs(3 * k)
+
+    def is_proven(self, lists: Lists, block: Block, contenders: Contenders) -> Array:
+        """At best, the members agree on another item. A score of over 1 there would rescale all the others."""
+        share, ceilings = self.settings.mean_weight, contenders.ceilings
+        return (lists.scores[:, -1] - (1 - share) > ceilings * max(share, 0.1)) & (ceilings < contenders.lightest)

@@ -6,6 +6,7 @@ import numpy as np
 
 from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.ranking.block import Block, Caps, Lists
+from swayrec.ranking.contenders import Contenders, Needs
 from swayrec.ranking.methods.members import add_weighted, request_view, scaled
 from swayrec.ranking.methods.method import Method
 from swayrec.ranking.methods.selection import Scratch, fill_lists, finish, serve_next
@@ -57,3 +58,10 @@ class EpFuzzDa(Method):
 
     def rank(self, block: Block, k: int, caps: Caps) -> Lists:
         return fill_lists(_rank, block, k, caps)
+
+    def needs(self, k: int) -> Needs:
+        return Needs(4 * k)
+
+    def is_proven(self, lists: Lists, block: Block, contenders: Contenders) -> Array:
+        """An item's gain is at most the sum of its scores. One of over 1 would rescale all the others."""
+        return np.minimum(lists.scores.min(axis=1), 1) * contenders.lightest > contenders.ceilings

@@ -4,6 +4,7 @@ import numpy as np
 
 from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.ranking.block import Block, Caps, Lists
+from swayrec.ranking.contenders import Contenders, Needs
 from swayrec.ranking.methods.aggregates import MEAN, aggregate_all
 from swayrec.ranking.methods.members import add_weighted, request_view, scaled
 from swayrec.ranking.methods.method import Method
@@ -70,3 +71,10 @@ class Fairness(Method):
 
     def rank(self, block: Block, k: int, caps: Caps) -> Lists:
         return fill_lists(_rank, block, k, caps, self.settings.mean_weight)
+
+    def needs(self, k: int) -> Needs:
+        return Needs(3 * k, own=k, relative=True)
+
+    def is_proven(self, lists: Lists, block: Block, contenders: Contenders) -> Array:
+        """No member's U passes 1, so covariance(U, x) is at least -mean(x)."""
+        return lists.scores.min(axis=1) > (2 - self.settings.mean_weight) * contenders.ceilings

@@ -5,10 +5,11 @@ from pydantic import Field
 
 from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.ranking.block import Block, Caps, Lists
+from swayrec.ranking.contenders import Contenders, Needs, lowest_scores
 from swayrec.ranking.methods.members import request_view
 from swayrec.ranking.methods.method import Method
 from swayrec.ranking.methods.selection import Scratch, fill_lists, finish, own_best, serve_best, serve_next
-from swayrec.ranking.order import round_score
+from swayrec.ranking.order import ROUNDING_ERROR, round_score
 from swayrec.settings.section import Section
 
 
@@ -79,3 +80,11 @@ class Gfar(Method):
 
     def rank(self, block: Block, k: int, caps: Caps) -> Lists:
         return fill_lists(_rank, block, k, caps, min(self.settings.relevant_items, len(block.items)))
+
+    def needs(self, k: int) -> Needs:
+        return Needs(0, own=self.settings.relevant_items + 1)
+
+    def is_proven(self, lists: Lists, block: Block, contenders: Contenders) -> Array:
+        """Other items gain nothing. They might show that a member's relevant items are not their worst."""
+        has_worse = lowest_scores(block) < contenders.own_scores[:, -2] * (1 - ROUNDING_ERROR)
+        return (lists.scores.min(axis=1) > 0) & np.logical_and.reduceat(has_worse, block.member_starts[:-1])

@@ -7,6 +7,7 @@ import numpy as np
 from swayrec.arrays.kernels import Array
 from swayrec.errors import SettingsError
 from swayrec.ranking.block import Block, Caps, Lists
+from swayrec.ranking.contenders import Contenders, Needs
 from swayrec.ranking.methods.aggregates import MEAN, rank_by_aggregate
 from swayrec.ranking.methods.members import request_view
 from swayrec.ranking.methods.selection import fill_lists
@@ -88,3 +89,13 @@ class Method:
             combined[starts[request] : starts[request + 1]] = found
         as_one = Block(np.arange(count + 1), np.ones(count), starts, block.items, starts, combined)
         return fill_lists(rank_by_aggregate, as_one, k, caps, MEAN)
+
+    # What follows serves swayrec's own methods, and may change between releases.
+
+    def needs(self, k: int) -> Needs | None:
+        """The contenders that `rank` may be tried on, in place of all items."""
+        return None
+
+    def is_proven(self, lists: Lists, block: Block, contenders: Contenders) -> Array:
+        """bool [requests]: whether no other item could have got into the lists. It counts only for full ones."""
+        return np.zeros(len(lists.lengths), bool)
