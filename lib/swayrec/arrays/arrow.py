@@ -1,6 +1,7 @@
 """Between Arrow columns and the NumPy arrays that kernels take."""
 
 import io
+from functools import cached_property
 from itertools import repeat
 from typing import TypeAlias
 
@@ -12,6 +13,7 @@ from swayrec.arrays.kernels import Array, kernel
 from swayrec.arrays.sparse import starts_of
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
+_FEW_IDS = 1000
 
 
 def combine_chunks(column: Column) -> pa.Array:
@@ -83,13 +85,23 @@ class Codes:
     """Finds the position of ids among distinct keys."""
 
     def __init__(self, keys: pa.Array) -> None:
-        self.of = dict(zip(keys.to_numpy(zero_copy_only=False), range(len(keys)), strict=True))
+        self._keys = keys
+
+    @cached_property
+    def of(self) -> dict[str, int]:
+        """It takes over 100 bytes a key, so is made only for a few ids at a time."""
+        return dict(zip(self._keys.to_numpy(zero_copy_only=False), range(len(self._keys)), strict=True))
 
     def find(self, column: Column) -> Array:
         """int32 [rows]; -1 where there is no such key."""
-        keys, indices = distinct(column)
-        found = map(self.of.get, keys.to_numpy(zero_copy_only=False), repeat(-1))
-        return np.append(np.fromiter(found, np.int32, len(keys)), np.int32(-1))[indices]
+        ids, indices = distinct(column)
+        if len(ids) > max(_FEW_IDS, len(self._keys) // 16):
+            found = numbers(pc.index_in(ids, self._keys), -1)
+        elif len(ids):
+            found = np.fromiter(map(self.of.get, ids.to_numpy(zero_copy_only=False), repeat(-1)), np.int32)
+        else:
+            found = np.zeros(0, np.int32)
+        return np.append(found, np.int32(-1))[indices]
 
 
 def pack(starts: Array, values: Array) -> pa.Array:

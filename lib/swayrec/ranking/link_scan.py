@@ -235,7 +235,7 @@ def _rank(
 
     Returns how many were scored, or 0 if it gave up.
     """
-    heap, rules, items = work.heap, filters.rules, len(postings.rest.starts) - 1
+    heap, rules, items = work.heap, filters.rules, len(postings.rest_starts)
     low, high, size, scored = _first_bar(work), np.inf, 0, 0
     most = highest_boost(rules, request) * _MARGIN**2
     for _ in range(_ROUNDS * (low > 0)):
@@ -287,9 +287,10 @@ def _rank(
 
 @inline_kernel
 def _score(postings: Postings, sums: Sums, member: int, item: int) -> float:
-    rest, total = postings.rest, sums.of_items[member, item]
-    for at in range(np.uint64(rest.starts[item]), np.uint64(rest.starts[item + 1])):
-        total += sums.rest[np.uint64(member), np.uint32(rest.features[at])] * rest.values[at]
+    vectors, total = postings.vectors, sums.of_items[member, item]
+    for at in range(np.uint64(postings.rest_starts[item]), np.uint64(vectors.starts[item + 1])):
+        place = np.uint32(vectors.features[at] - postings.sections.linked)
+        total += sums.rest[np.uint64(member), place] * vectors.values[at]
     return total
 
 

@@ -9,10 +9,9 @@ import threading
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from swayrec.arrays.kernels import Array
-from swayrec.arrays.sparse import Sparse, row_ids
+from swayrec.arrays.kernels import Array, kernel
+from swayrec.arrays.sparse import Sparse
 from swayrec.ranking.simd import BLOCK
 
 MOST_MEMBERS = 8  # whose sums are kept apart
@@ -29,7 +28,8 @@ class Sections(NamedTuple):
 class Postings(NamedTuple):
     sections: Sections
     holders: Sparse  # [linked, items]
-    rest: Sparse  # [items, the rest]
+    vectors: Sparse  # [items, features]
+    rest_starts: Array  # int64 [items]: where in those the rest begins
     reach: Array  # float64 [blocks × BLOCK]: the most that an item's entries in one family come to, in their units
     block_reach: Array  # float64 [blocks]
     block_peak: Array  # float64 [blocks]: the highest scale
@@ -62,14 +62,44 @@ class LinkIndex(threading.local):
         )
 
 
-def postings_of(vectors: csr_array, sections: Sections, peaks: Array, item_of_code: Array) -> Postings:
-    (items, _), (linked, family, units) = vectors.shape, sections
-    rest, padded = vectors[:, linked:], -(-items // BLOCK) * BLOCK
-    reach, shares, rows = np.zeros(padded), rest.data.clip(0) / units[rest.indices], row_ids(rest.indptr)
-    for each in range(family.max() + 1):
-        reach = np.maximum(reach, np.bincount(rows, shares * (family[rest.indices] == each), padded))
+def postings_of(vectors: Sparse, sections: Sections, peaks: Array, item_of_code: Array) -> Postings:
+    """The features of each of `vectors` ascend."""
+    padded = -(-(len(vectors.starts) - 1) // BLOCK) * BLOCK
+    holders, rest_starts = _holders(vectors, sections.linked)
+    reach = _reach(vectors, rest_starts, sections, padded)
     scales = np.pad(peaks, (0, padded - len(peaks)), constant_values=1)
-    by_block = (each.reshape(-1, BLOCK).max(axis=1) for each in (reach, scales))
-    by_feature = vectors.tocsc()
-    holders = Sparse.of(by_feature.T)._replace(starts=by_feature.indptr[: linked + 1].astype(np.int64))
-    return Postings(sections, holders, Sparse.of(rest), reach, next(by_block), next(by_block), item_of_code)
+    block_reach, block_peak = (each.reshape(-1, BLOCK).max(axis=1) for each in (reach, scales))
+    return Postings(sections, holders, vectors, rest_starts, reach, block_reach, block_peak, item_of_code)
+
+
+@kernel
+def _holders(vectors: Sparse, linked: int) -> tuple[Sparse, Array]:
+    """SciPy would hold two more copies of the catalogue on the way."""
+    starts, rest_starts = np.zeros(linked + 2, np.int64), vectors.starts[:-1].copy()
+    for feature in vectors.features:
+        if feature < linked:
+            starts[feature + 2] += 1
+    for feature in range(linked):
+        starts[feature + 2] += starts[feature + 1]
+    items, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+    for item in range(len(rest_starts)):
+        for at in range(vectors.starts[item], vectors.starts[item + 1]):
+            if vectors.features[at] < linked:
+                free = starts[vectors.features[at] + 1]
+                items[free], values[free] = item, vectors.values[at]
+                starts[vectors.features[at] + 1] += 1
+                rest_starts[item] += 1
+    return Sparse(starts[:-1], items, values), rest_starts
+
+
+@kernel
+def _reach(vectors: Sparse, rest_starts: Array, sections: Sections, padded: int) -> Array:
+    reach, by_family = np.zeros(padded), np.zeros(sections.family.max() + 1)
+    for item, first in enumerate(rest_starts):
+        for at in range(first, vectors.starts[item + 1]):
+            place = vectors.features[at] - sections.linked
+            by_family[sections.family[place]] += max(vectors.values[at], 0.0) / sections.units[place]
+            reach[item] = max(reach[item], by_family[sections.family[place]])
+        for at in range(first, vectors.starts[item + 1]):
+            by_family[sections.family[vectors.features[at] - sections.linked]] = 0.0
+    return reach

@@ -109,7 +109,7 @@ class Ranker:
     def links(self) -> LinkIndex:
         assert self.sections
         return LinkIndex(
-            postings_of(self.vectors, self.sections, self.unscaled.items.peaks, self._item_of_code)
+            postings_of(self.space.vectors, self.sections, self.unscaled.items.peaks, self._item_of_code)
         )
 
     @cached_property

@@ -1,12 +1,12 @@
 """Send one large object to every worker, which unpacks it once however many tasks it runs."""
 
 import contextlib
-import functools
 import hashlib
 import os
 import pickle
 import sys
 import tempfile
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -49,14 +49,16 @@ class Broadcast(Generic[Content]):
                 Path(folder, self._name).write_bytes(packed)
                 spark.addArtifacts(str(Path(folder, self._name)), file=True)
 
-    @property
+    @cached_property
     def value(self) -> Content:
+        """Only a worker asks, and it has no more use for the packed copy."""
         if self._name not in _unpacked:
             _unpacked.clear()  # a worker outlives a job
             release_memory()
             pa.set_cpu_count(1)  # Spark gives a task one core
-            packed = self._packed or self._read_file()
-            _unpacked[self._name] = pickle.loads(pa.decompress(packed, self._size, "zstd", asbytes=True))
+            pickled = pa.decompress(self._packed or self._read_file(), self._size, "zstd", asbytes=True)
+            _unpacked[self._name] = pickle.loads(pickled)
+        self._packed = None
         return _unpacked[self._name]
 
     def _read_file(self) -> bytes:
@@ -76,7 +78,7 @@ def _name_of(packed: bytes) -> str:
     return f"swayrec-{hashlib.sha256(packed).hexdigest()}"
 
 
-@functools.cache
+@cache
 def _folder_until_exit(parent: str) -> tempfile.TemporaryDirectory[str]:
     folder = tempfile.TemporaryDirectory(prefix="swayrec-", dir=parent)
     with contextlib.suppress(OSError):  # a volume has no modes

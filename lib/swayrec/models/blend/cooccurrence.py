@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from swayrec.arrays.kernels import Array, kernel
+from swayrec.arrays.kernels import Array, inline_kernel, kernel
 from swayrec.arrays.sparse import compressed, row_ids
 from swayrec.models.blend.baskets import Baskets
+from swayrec.ranking.simd import prefetch
 
 _BASKET_POWER = -0.6  # a pair counts less in a large basket
 _WINDOW, _BACKWARD = 10, 0.3  # in order, a pair counts 1 / its distance, and this much of that backwards
+_FINE_BITS, _MINUS_ZERO = 19, 1 << 31  # of a float32
+_AHEAD = 2  # baskets that are fetched while one is read
 
 
 class Pairs(NamedTuple):
@@ -28,6 +31,16 @@ class _Kept(NamedTuple):
     sums: Array
 
 
+class _Row(NamedTuple):
+    """Room for the pairs of one source."""
+
+    targets: Array
+    sums: Array
+    strengths: Array  # float32: what they are kept by
+    bits: Array  # those, as uint32
+    counts: Array  # of strengths by their leading bits; 0 between sources
+
+
 def count_pairs(baskets: Baskets, in_order: bool, damping: Array, quotas: Array, most_visits: float) -> Pairs:
     """An item keeps its `quotas` of targets, by their sum times their `damping`.
 
@@ -43,8 +56,9 @@ def count_pairs(baskets: Baskets, in_order: bool, damping: Array, quotas: Array,
     starts, entries = _entries_by_item(baskets.items, items)
     holders = np.diff(starts)
     used = np.ceil(holders * np.minimum(1, water_level(visits, most_visits) / np.maximum(visits, 1)))
-    holdings = starts, entries, basket, used.astype(np.int64)
-    kept = _count(baskets, holdings, weights, in_order, damping, np.minimum(quotas, visits.astype(np.int64)))
+    holdings = starts, entries, basket[entries], used.astype(np.int64)
+    quotas = np.minimum(quotas, visits.astype(np.int64))
+    kept = _count(baskets, holdings, weights, in_order, damping.astype(np.float32), quotas)
     return Pairs(
         compressed(kept.sums, kept.targets, kept.starts, (items, items)), holders.astype(float), own, mass
     )
@@ -68,37 +82,64 @@ def strongest(matrix: csr_array, damping: Array, quotas: Array) -> csr_array:
     """Each row's `quotas` of entries above 0, by their value times their column's `damping`."""
     targets, sums = matrix.indices.astype(np.int32, copy=False), matrix.data.astype(np.float32, copy=False)
     rows = _Kept(matrix.indptr.astype(np.int64), targets, sums)
-    kept = _strongest(rows, damping, np.minimum(quotas, np.diff(rows.starts)))
+    kept = _strongest(rows, damping.astype(np.float32), np.minimum(quotas, np.diff(rows.starts)))
     return compressed(kept.sums, kept.targets, kept.starts, matrix.shape)
 
 
 @kernel
-def _room(quotas: Array) -> _Kept:
-    return _Kept(
-        np.zeros(len(quotas) + 1, np.int64),
-        np.empty(quotas.sum(), np.int32),
-        np.empty(quotas.sum(), np.float32),
-    )
+def _room(quotas: Array, targets: int) -> tuple[_Kept, _Row]:
+    room = quotas.sum()
+    kept = _Kept(np.zeros(len(quotas) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
+    strengths = np.empty(targets + 1, np.float32)
+    sums, counts = np.empty(targets + 1, np.float32), np.zeros(1 << (32 - _FINE_BITS), np.int32)
+    return kept, _Row(np.empty(targets + 1, np.int32), sums, strengths, strengths.view(np.uint32), counts)
 
 
-@kernel
-def _keep(kept: _Kept, row: int, targets: Array, sums: Array, damping: Array, quota: int) -> None:
-    strengths, end = sums * damping[targets], kept.starts[row]
-    bar = max(0.0, np.partition(strengths, -quota)[-quota]) if 0 < quota < len(targets) else 0.0
-    for takes_ties in (False, True):
-        for at, strength in enumerate(strengths):
-            if end < kept.starts[row] + quota and (strength == bar > 0 if takes_ties else strength > bar):
-                kept.targets[end], kept.sums[end] = targets[at], sums[at]
-                end += 1
-    kept.starts[row + 1] = end
+@inline_kernel
+def _drop_weak(row: _Row, length: int, quota: int) -> int:
+    """Leave `quota` entries above 0 and the few that are nearly as strong, in order. Returns how many."""
+    level, above, left = 0, 0, 0
+    for at in range(np.uint64(length)):
+        row.counts[row.bits[at] >> np.uint32(_FINE_BITS)] += 1
+        level = max(level, np.int64(row.bits[at] >> np.uint32(_FINE_BITS)) * (row.strengths[at] > 0))
+    while level > 0 and (above := above + row.counts[level]) < quota:
+        level -= 1
+    for at in range(np.uint64(length)):
+        own, strength, to = np.int64(row.bits[at] >> np.uint32(_FINE_BITS)), row.strengths[at], np.uint64(left)
+        row.targets[to], row.sums[to], row.strengths[to] = row.targets[at], row.sums[at], strength
+        row.counts[np.uint64(own)] = 0
+        left += (own >= level) & (strength > 0)
+    return left
+
+
+@inline_kernel
+def _keep(kept: _Kept, source: int, row: _Row, length: int, quota: int) -> None:
+    """Of equals, the earlier ones."""
+    left, end, bar, ties = _drop_weak(row, length, quota) * (quota > 0), kept.starts[source], np.uint32(0), quota
+    for bit in range(30 if left > quota else -1, -1, -1):  # the bits of floats above 0 rank as those do
+        higher, reaching = np.uint32(bar | (1 << bit)), 0
+        for at in range(np.uint64(left)):
+            reaching += row.bits[at] >= higher
+        bar = higher if reaching >= quota else bar
+    for at in range(np.uint64(left)):
+        ties -= row.bits[at] > bar
+    for at in range(np.uint64(left)):
+        ties -= row.bits[at] == bar
+        if row.bits[at] > bar or (row.bits[at] == bar and ties >= 0):
+            kept.targets[end], kept.sums[end] = row.targets[at], row.sums[at]
+            end += 1
+    kept.starts[source + 1] = end
 
 
 @kernel
 def _strongest(rows: _Kept, damping: Array, quotas: Array) -> _Kept:
-    kept = _room(quotas)
-    for row, quota in enumerate(quotas):
-        first, end = rows.starts[row], rows.starts[row + 1]
-        _keep(kept, row, rows.targets[first:end], rows.sums[first:end], damping, quota)
+    kept, row = _room(quotas, len(damping))
+    for source, quota in enumerate(quotas):
+        first, length = rows.starts[source], rows.starts[source + 1] - rows.starts[source]
+        for at in range(length):
+            row.targets[at], row.sums[at] = rows.targets[first + at], rows.sums[first + at]
+            row.strengths[at] = row.sums[at] * damping[row.targets[at]]
+        _keep(kept, source, row, length, quota)
     return _Kept(kept.starts, kept.targets[: kept.starts[-1]], kept.sums[: kept.starts[-1]])
 
 
@@ -111,28 +152,35 @@ def _count(
     damping: Array,
     quotas: Array,
 ) -> _Kept:
-    """`holdings` has each item's entries in the baskets, each entry's basket, and how many of an item's to use."""
+    """`holdings` has each item's entries in the baskets, their baskets, and how many of an item's to use."""
     starts, entries, basket_of, used = holdings
-    kept, together = _room(quotas), np.zeros(len(damping), np.float32)
-    met, last_source = np.empty(len(damping) + 1, np.int32), np.full(len(damping), -1, np.int32)
+    (kept, row), items, likings = _room(quotas, len(damping)), baskets.items, baskets.likings
+    # A sum stays -0 until it is added to, though likings may then cancel to +0.
+    together = np.full(len(damping), -0.0, np.float32)
+    bits = together.view(np.uint32)
     for source, quota in enumerate(quotas):
         count, scale = 0, (starts[source + 1] - starts[source]) / max(1, used[source])
-        for entry in entries[starts[source] : starts[source] + used[source]]:
-            first, end = baskets.starts[basket_of[entry]], baskets.starts[basket_of[entry] + 1]
-            weight = np.float32(scale * weights[basket_of[entry]] * baskets.likings[entry])
+        for place in range(starts[source], starts[source] + used[source]):
+            entry, coming = entries[place], entries[min(place + _AHEAD, len(entries) - 1)]
+            for at in range(coming - 48, coming + 49, 16):
+                prefetch(items, at)
+                prefetch(likings, at)
+            first, end = baskets.starts[basket_of[place]], baskets.starts[basket_of[place] + 1]
+            weight = np.float32(scale * weights[basket_of[place]] * likings[entry])
             if in_order:
                 first, end = max(first, entry - _WINDOW), min(end, entry + _WINDOW + 1)
             for at in range(np.uint64(first), np.uint64(end)):
-                item, amount = np.uint32(baskets.items[at]), weight * baskets.likings[at]
+                item, amount = np.uint32(items[at]), weight * likings[at]
                 if in_order:
                     later = np.sign(baskets.times[at] - baskets.times[entry])
                     direction = (1 + _BACKWARD + later * (1 - _BACKWARD)) / 2
                     amount *= np.float32(direction / max(1, abs(np.int64(at) - entry)))
-                met[np.uint64(count)] = item
-                count += last_source[item] != source
-                last_source[item] = source
-                together[item] += amount
-        together[source] = 0
-        _keep(kept, source, met[:count], together[met[:count]], damping, quota)
-        together[met[:count]] = 0
+                row.targets[np.uint64(count)] = item
+                count += bits[item] == _MINUS_ZERO
+                together[item] += amount + np.float32(0)
+        together[source] = -0.0
+        for at in range(np.uint64(count)):
+            item = np.uint32(row.targets[at])
+            row.sums[at], row.strengths[at], together[item] = together[item], together[item] * damping[item], -0.0
+        _keep(kept, source, row, count, quota)
     return _Kept(kept.starts, kept.targets[: kept.starts[-1]], kept.sums[: kept.starts[-1]])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swayrec.arrays.kernels import Array, kernel
-from swayrec.arrays.sparse import Ragged, row_ids, starts_of
+from swayrec.arrays.sparse import Ragged, first_at_least, row_ids, starts_of
 from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.rating_model import RatingModel
 from swayrec.ranking.direct import score_block
@@ -85,13 +85,14 @@ def _value_shares(
 ) -> Array:
     """One for each entry of `held` [rows]. A feature that stands for several values credits them equally."""
     dense, credited, shares = np.zeros(space.width), np.zeros(values), np.zeros(len(held.values))
-    vectors = space.vectors
+    vectors, unvalued = space.vectors, first_at_least(of_feature.starts, 0, len(of_feature.starts), 1) - 1
     for request in range(len(listed.starts) - 1):
         mix(groups, request, dense)
         for row in range(listed.starts[request], listed.starts[request + 1]):
             for at in range(held.starts[row], held.starts[row + 1]):
                 credited[held.values[at]] = 0.0
-            for at in range(vectors.starts[listed.values[row]], vectors.starts[listed.values[row] + 1]):
+            start, stop = vectors.starts[listed.values[row]], vectors.starts[listed.values[row] + 1]
+            for at in range(first_at_least(vectors.features, start, stop, unvalued), stop):
                 first = of_feature.starts[vectors.features[at]]
                 end = of_feature.starts[vectors.features[at] + 1]
                 for place in range(first, end):

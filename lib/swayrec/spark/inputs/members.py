@@ -17,7 +17,7 @@ TOO_LARGE, SIZE_REMEDY = limits.too_long("members")
 
 def group_key(members: Column) -> Column:
     """A group is its set of members, whatever their order and the type of their ids."""
-    return F.xxhash64(F.array_sort(members.cast("array<string>")))
+    return F.xxhash64(F.sort_array(members.cast("array<string>")))  # `array_sort` is not compiled
 
 
 def is_too_large(members: Column) -> Column:
