@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from swayrec.parsing.files.listing import is_local
 from swayrec.parsing.in_memory import parse_ids
 from swayrec.preflight import checked_settings
 from swayrec.progress import Progress, Summary
@@ -13,7 +14,7 @@ from swayrec.serving.local import Ids
 from swayrec.settings import Settings
 from swayrec.settings.loading import Config
 from swayrec.spark.failures import storage_errors
-from swayrec.spark.session import session_for
+from swayrec.spark.session import is_set_up_elsewhere, require_spark, session_for
 
 if TYPE_CHECKING:
     from swayrec.data.status import Status
@@ -198,10 +199,13 @@ def status(config: Config, *, progress: Progress | None = None) -> Status:
         StoreError: The model's place holds something else.
         SetupError: Java, Spark or Delta cannot start.
     """
-    store = _open("status", config, progress)[1]
-    from swayrec.spark.store.status import read_status
+    settings = checked_settings("status", config)
+    require_spark()
+    from swayrec.spark.store.status import read_status, read_status_on_disk
 
-    return read_status(store)
+    path = settings.model.path
+    on_disk = read_status_on_disk(path) if path and is_local(path) and not is_set_up_elsewhere() else None
+    return on_disk or read_status(_open("status", settings, progress)[1])
 
 
 @storage_errors()

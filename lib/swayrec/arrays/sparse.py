@@ -172,8 +172,10 @@ def chains(first: Array) -> Array:
 @kernel
 def added_rows(left: Sparse, left_rows: Array, right: Sparse, right_rows: Array, width: int) -> Sparse:
     """Row r is the sum of `left_rows[r]` and `right_rows[r]`."""
-    most = (left.starts[left_rows + 1] - left.starts[left_rows]).sum()
-    most += (right.starts[right_rows + 1] - right.starts[right_rows]).sum()
+    most = 0
+    for row in range(len(left_rows)):
+        most += left.starts[left_rows[row] + 1] - left.starts[left_rows[row]]
+        most += right.starts[right_rows[row] + 1] - right.starts[right_rows[row]]
     starts, features, values = (
         np.zeros(len(left_rows) + 1, np.int64),
         np.empty(most, np.int32),

@@ -14,17 +14,21 @@ def latest_matrix(rows: Array, items: Array, times: Array, shape: tuple[int, int
     if not len(rows):
         return csr_array(shape, dtype=np.int64)
     starts = starts_of(np.minimum(np.bincount(rows, minlength=shape[0]), LATEST_ITEMS))
-    kept_times, kept_items, sizes = _keep_latest(starts, rows.astype(np.int64), items.astype(np.int32), times)
+    # Logs come in the order of time as a rule, and stored entries against it. Either way, few entries move.
+    is_forward = np.sum(times[1:] > times[:-1]) < np.sum(times[1:] < times[:-1])
+    kept_times, kept_items, sizes = _keep_latest(
+        starts, rows.astype(np.int64), items.astype(np.int32), times, is_forward
+    )
     is_used = np.arange(starts[-1]) < np.repeat(starts[:-1] + sizes, np.diff(starts))
     return csr_array((kept_times[is_used], kept_items[is_used], starts_of(sizes)), shape)
 
 
 @kernel
-def _keep_latest(starts: Array, rows: Array, items: Array, times: Array) -> tuple[Array, Array, Array]:
+def _keep_latest(
+    starts: Array, rows: Array, items: Array, times: Array, is_forward: bool
+) -> tuple[Array, Array, Array]:
     kept_times, kept_items = np.empty(starts[-1], np.int64), np.empty(starts[-1], np.int32)
     sizes = np.zeros(len(starts) - 1, np.int64)
-    # Logs come in the order of time as a rule, and stored entries against it. Either way, few entries move.
-    is_forward = np.sum(times[1:] > times[:-1]) < np.sum(times[1:] < times[:-1])
     for step in range(len(rows)):
         entry = step if is_forward else len(rows) - 1 - step
         row, item, time = rows[entry], items[entry], times[entry]

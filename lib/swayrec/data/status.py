@@ -1,11 +1,12 @@
 """What `swayrec.status` returns."""
 
+from collections import Counter
 from datetime import datetime
 
 from pydantic import BaseModel
 from rich.table import Table
 
-from swayrec.data.manifest import Manifest
+from swayrec.data.manifest import Manifest, Version
 from swayrec.progress import size
 
 
@@ -21,6 +22,26 @@ class Status(BaseModel):
     published: int | None
     forgotten_users: int
     versions: list[VersionStatus]
+
+    @staticmethod
+    def of(
+        location: str, format: int, history: list[Version], sizes: Counter[str], forgotten: int
+    ) -> "Status":
+        """`sizes` has the bytes of each run."""
+        versions = [
+            VersionStatus(
+                **dict(kept.manifest), version=number, published_at=kept.published, bytes=sizes[kept.run]
+            )
+            for number, kept in sorted({version.number: version for version in history}.items())
+        ]
+        published = history[-1].number if history else None
+        return Status(
+            location=location,
+            format=format,
+            published=published,
+            forgotten_users=forgotten,
+            versions=versions,
+        )
 
     def table(self) -> Table:
         names = "version", "published (UTC)", "job", "model", "log rows", "users", "items", "size", "seconds"

@@ -49,7 +49,8 @@ def find_contenders(by_mean: ByMean, groups: Groups, needs: Needs, items: int) -
         lowest = np.where(best.lengths == needs.by_mean, best.scores[:, -1], 0)
         ceilings = lowest + ROUNDING_ERROR * (1 + lowest)  # the methods add scores to numbers near 1
         found.append((requests.repeat(best.lengths), best.listed.values))
-    sets = incidence(*map(np.concatenate, zip(*found, strict=True)), shape=(len(requests), items), dtype=bool)
+    rows, columns = map(np.concatenate, zip(*found, strict=True))
+    sets = incidence(rows, columns, (len(requests), items), bool)
     lightest = np.minimum.reduceat(groups.weights, firsts)
     return Contenders(Ragged.of(sets.indptr, sets.indices), own_scores, ceilings, lightest)
 

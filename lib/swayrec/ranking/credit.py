@@ -14,7 +14,7 @@ from swayrec.ranking.order import ROUNDING_ERROR, round_score
 from swayrec.ranking.ranker import runs
 from swayrec.ranking.score_bounds import ScoreBounds, fine_norm
 from swayrec.ranking.scoring import Space, erase, score, spread
-from swayrec.ranking.windows import Windows, are_available
+from swayrec.ranking.windows import Windows
 
 
 class Judge(NamedTuple):
@@ -46,7 +46,7 @@ def credit_among_available(
     """The same at `times`. What is available is listed once for each stretch between two of the `changes`."""
     rows, credits = row_ids(chosen.starts), np.zeros(len(chosen.values))
     stretch = np.searchsorted(changes, times, side="right") - 1
-    choices = np.flatnonzero(are_available(windows, chosen.values, times))
+    choices = np.flatnonzero(windows.cover(chosen.values, times))
     stretches = np.flatnonzero(np.bincount(stretch[choices]))
     filters = NO_FILTERS._replace(windows=windows, periods=changes[stretches, None] + np.arange(2))
     items = len(judge.space.vectors.starts) - 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swayrec.arrays.bits import list_bits
-from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.arrays.kernels import Array, inline_kernel, inner_kernel, kernel
 from swayrec.arrays.sparse import Ragged, holds
 from swayrec.ranking.rules import NO_RULES, Rules, has_allowed_window, is_allowed
 from swayrec.ranking.windows import Windows, is_available, list_available, most_available
@@ -54,7 +54,7 @@ def names_candidates(filters: Filters, request: int) -> bool:
     return len(filters.has_candidates) > 0 and filters.has_candidates[request]
 
 
-@kernel
+@inner_kernel
 def _passes(filters: Filters, request: int, item: int) -> bool:
     if names_candidates(filters, request) and not holds(filters.candidates, request, item):
         return False
@@ -108,14 +108,17 @@ def most_eligible(filters: Filters, requests: int, items: int) -> Array:
 @kernel
 def list_eligible(filters: Filters, requests: Array, most: Array, items: int, limit: int) -> Ragged:
     """The first `limit` eligible items of each of `requests`, ascending. `most` is from most_eligible."""
-    starts = np.zeros(len(requests) + 1, np.int64)
-    eligible = np.empty(np.minimum(most[requests], limit).sum(), np.int32)
+    starts, room = np.zeros(len(requests) + 1, np.int64), 0
+    for request in requests:
+        room += min(most[request], limit)
+    eligible = np.empty(room, np.int32)
     seen, found, rules = np.zeros(items, np.bool_), np.empty(items, np.int32), filters.rules
     for position, request in enumerate(requests):
         listed, checked, count = True, False, most[request]
         few_windows = count <= items // 8 + 256 and filters.windows.restricted
         if names_candidates(filters, request):
-            found[:count] = filters.candidates.values[filters.candidates.starts[request] :][:count]
+            for at in range(count):
+                found[at] = filters.candidates.values[filters.candidates.starts[request] + at]
         elif few_windows and not _allows_few(rules, request, items):
             time, until = filters.periods[request, 0], filters.periods[request, 1]
             count = list_available(filters.windows, time, until, seen, found)
@@ -138,7 +141,7 @@ def list_eligible(filters: Filters, requests: Array, most: Array, items: int, li
     return Ragged(starts, eligible[: starts[-1]])
 
 
-@kernel
+@inner_kernel
 def _sort_distinct(values: Array, spare: Array) -> None:
     """For a few hundred values, counting the smaller ones vectorises and beats a sort that branches."""
     if len(values) > min(512, len(spare)):

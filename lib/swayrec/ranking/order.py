@@ -4,8 +4,6 @@ A heap is float64 [k, 3]. A row holds an item's score, its second key and its co
 """
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from swayrec.arrays.kernels import Array, inline_kernel
 
@@ -14,11 +12,9 @@ _SCALES = 10.0 ** np.clip(11 - np.ceil((np.arange(2048) - 1023) * np.log10(2)), 
 ROUNDING_ERROR = 1e-9  # relative; well above what `round_score` and float64 sums can move a score
 
 
-@intrinsic
-def float_bits(typing_context, value):  # type: ignore[no-untyped-def]
-    return types.int64(types.float64), lambda context, builder, signature, arguments: builder.bitcast(
-        arguments[0], context.get_value_type(types.int64)
-    )
+@inline_kernel
+def float_bits(value: float) -> int:
+    return np.float64(value).view(np.int64)  # type: ignore[return-value]
 
 
 @inline_kernel

@@ -15,7 +15,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.sparse import csr_array
 
-from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.arrays.kernels import Array, inline_kernel, inner_kernel, kernel
 from swayrec.arrays.sparse import row_ids
 from swayrec.ranking.shortlists import (
     DistinctVectors,
@@ -78,7 +78,7 @@ def _set_bits(words: Array, positions: Array) -> None:
         words[position >> 6] |= np.uint64(1) << np.uint64(position & 63)
 
 
-@kernel
+@inner_kernel
 def shortlist_one(
     distinct: DistinctVectors,
     prefilter: Prefilter,
@@ -126,7 +126,7 @@ def shortlist_one(
             break
 
 
-@kernel
+@inner_kernel
 def _sums_of_largest(leading: Array) -> Array:
     """Entry n is the sum of the n largest."""
     best = np.zeros(len(leading) + 1)
@@ -141,7 +141,7 @@ def _sums_of_largest(leading: Array) -> Array:
     return best
 
 
-@kernel
+@inner_kernel
 def _tile_ceilings(prefilter: Prefilter, words: int, best: Array, rest: float) -> Array:
     """What a vector of each tile would score if it held the very best slots."""
     ceilings = np.empty(len(prefilter.extremes) - words)

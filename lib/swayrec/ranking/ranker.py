@@ -164,7 +164,9 @@ class Ranker:
         if batch.shifts is None:
             few = min(self.items - 1, self.items // 8 + 256)  # so few are quickest scored directly
             worth_it = (pending if batch.plan.search == "ta" else pending & (batch.most > few)).nonzero()[0]
-            shortcut = self._take_shortcuts if batch.plan.method.monotone is not None else self._try_contenders
+            shortcut = (
+                self._take_shortcuts if batch.plan.method.monotone is not None else self._try_contenders
+            )
             pending[shortcut(batch, worth_it)] = False
         if pending.any():
             self._score_all(batch, pending.nonzero()[0])
@@ -208,7 +210,9 @@ class Ranker:
 
     @cached_property
     def _has_contenders(self) -> bool:
-        return self.items >= SMALL_CATALOGUE and not self.space.factors and self.vectors.data.min(initial=0) >= 0
+        return (
+            self.items >= SMALL_CATALOGUE and not self.space.factors and self.vectors.data.min(initial=0) >= 0
+        )
 
     def _try_contenders(self, batch: _Batch, requests: Array) -> Array:
         """With ever more of them. Returns the requests that were finished."""
@@ -247,12 +251,16 @@ class Ranker:
         # A large catalogue takes larger blocks, to fill the lanes.
         for run in runs(requests, cells, min(max(BLOCK_CELLS, 32 * int(most.max())), 6 * BLOCK_CELLS)):
             eligible = list_eligible(filters, run, most, self.items, self.items)
-            copy_lists(plan.method.rank(self._block(batch, run, eligible), plan.k, plan.caps), run, ranked.lists)
+            copy_lists(
+                plan.method.rank(self._block(batch, run, eligible), plan.k, plan.caps), run, ranked.lists
+            )
             ranked.routes[run], ranked.processed[run] = Route.SCAN, np.diff(eligible.starts)
 
     def _block(self, batch: _Batch, requests: Array, items: Ragged) -> Block:
         mixed = self.mixes(batch.plan.method)
-        block = score_block(self.space, batch.groups, requests, items, mixed, batch.shifts, batch.scales, True)
+        block = score_block(
+            self.space, batch.groups, requests, items, mixed, batch.shifts, batch.scales, True
+        )
         if len(batch.filters.rules.boosts.values):
             boost_block(block, requests, batch.filters.rules)
         return block

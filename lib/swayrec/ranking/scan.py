@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.arrays.kernels import Array, inline_kernel, inner_kernel, kernel
 from swayrec.ranking.block import Lists
 from swayrec.ranking.eligibility import Filters, is_eligible
 from swayrec.ranking.lanes import sweep, sweep_in_fixed_point, vector_standings
@@ -239,7 +239,7 @@ def _visit_shortlist(layout: Layout, found: Shortlists, lane: int, work: _Worksp
     return visits
 
 
-@kernel
+@inner_kernel
 def _rank_shortlist(
     search: Search, request: int, work: _Workspace, found: Shortlists, lane: int
 ) -> tuple[int, bool]:
@@ -270,7 +270,7 @@ def _rank_shortlist(
     return size, is_heap
 
 
-@kernel
+@inner_kernel
 def _rank_boosted(search: Search, request: int, work: _Workspace, found: Shortlists, lane: int) -> int:
     """As `_rank_shortlist`, into a heap, where the items of one vector may differ in their boosts."""
     space, layout, filters = search.space, search.layout, search.filters
@@ -292,7 +292,7 @@ def _rank_boosted(search: Search, request: int, work: _Workspace, found: Shortli
     return size
 
 
-@kernel
+@inner_kernel
 def _rank_visited(
     search: Search,
     request: int,
@@ -348,7 +348,7 @@ def _put_likeliest_first(work: _Workspace, visits: int) -> None:
             front += 1
 
 
-@kernel
+@inner_kernel
 def _fill_with_zeros(space: Space, filters: Filters, request: int, work: _Workspace, size: int) -> int:
     """All that was left out scores exactly 0, so the earliest eligible items among it are the best."""
     for item in range(len(space.vectors.starts) - 1):

@@ -45,6 +45,10 @@ class Windows(NamedTuple):
             np.maximum.reduceat(lengths[order], tier_starts[:-1]),
         )
 
+    def cover(self, items: Array, times: Array) -> Array:
+        """bool [items]: whether each is available at the time beside it. An item of -1 is not."""
+        return _are_available(self, items, np.array(times))
+
     def apart(self) -> tuple[Array, Array, Array]:
         """The items, opens and closes of windows that cover the same times, and of which no item's overlap."""
         items = row_ids(self.item_starts)
@@ -110,8 +114,7 @@ def list_available(windows: Windows, time: int, until: int, seen: Array, found: 
 
 
 @kernel
-def are_available(windows: Windows, items: Array, times: Array) -> Array:
-    """bool [items]; an item of -1 is not."""
+def _are_available(windows: Windows, items: Array, times: Array) -> Array:
     available = np.zeros(len(items), np.bool_)
     for at, item in enumerate(items):
         available[at] = item >= 0 and is_available(windows, item, times[at], times[at] + 1)

@@ -8,6 +8,7 @@ import pytest
 import swayrec
 from swayrec import cli
 from swayrec.spark.store.model_store import cut, run_prefix
+from swayrec.spark.store.status import read_status_on_disk
 from tests.spark.station import AWKWARD, USERS, preferences, rows_at
 
 
@@ -33,6 +34,17 @@ def test_status(station, tmp_path, capsys):
     assert f"inputs.choices: {station.folder / 'choices'}" in shown
     cli.task(["status", config, "--set", "model.path=nowhere"])
     assert "No model has been published" in capsys.readouterr().out
+
+
+def test_status_without_spark_is_the_same(station, store):
+    folder = store.settings.path
+    swayrec.forget(station.config, ["nobody", "anybody"])
+    swayrec.rollback(station.config, 1)
+    found = read_status_on_disk(folder)
+    assert found == swayrec.status(station.config)
+    assert (found.published, found.forgotten_users) == (1, 2)
+    store.profiles.run(f"ALTER TABLE {store.profiles.sql_name} SET TBLPROPERTIES ('swayrec.format' = '3')")
+    assert read_status_on_disk(folder) is None
 
 
 def test_rollback(station):

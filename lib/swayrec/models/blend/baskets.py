@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from swayrec.arrays.kernels import Array, kernel
+from swayrec.arrays.kernels import Array, inner_kernel, kernel
 from swayrec.arrays.sparse import row_ids, starts_of
 from swayrec.data.profiles import summing_matrix
 from swayrec.learning.records import NO_TIME, Records
@@ -110,10 +110,27 @@ def _merge(records: Baskets, order: Array, items: int) -> Baskets:
             out.marks[at] |= records.marks[record]
             if time != NO_TIME and (out.times[at] == NO_TIME or time < out.times[at]):
                 out.times[at] = time
-        mixed = (out.items[first:end].astype(np.uint64) + np.uint64(user)) * np.uint64(0x9E3779B97F4A7C15)
-        ranked = np.argsort(mixed)
-        ranked = first + ranked[np.argsort(out.times[first:end][ranked], kind="mergesort")]
-        out.items[first:end], out.likings[first:end] = out.items[ranked], out.likings[ranked]
-        out.times[first:end], out.marks[first:end] = out.times[ranked], out.marks[ranked]
+        _sort_by_time(out, first, end, user)
         out.starts[user + 1] = end
     return Baskets(out.starts, out.items[:end], out.likings[:end], out.times[:end], out.marks[:end])
+
+
+@inner_kernel
+def _sort_by_time(baskets: Baskets, first: int, end: int, user: int) -> None:
+    """In plain loops and with one kind of sort, since NumPy's idioms take seconds to compile."""
+    keys = np.empty(end - first, np.int64)
+    for at in range(len(keys)):
+        mixed = np.uint64(baskets.items[first + at] + user) * np.uint64(0x9E3779B97F4A7C15)
+        keys[at] = mixed ^ np.uint64(1 << 63)
+    shuffled = np.argsort(keys, kind="mergesort")
+    for at, source in enumerate(shuffled):
+        keys[at] = baskets.times[first + source]
+    sources = np.argsort(keys, kind="mergesort")
+    moved = [
+        (baskets.items[at], baskets.likings[at], baskets.times[at], baskets.marks[at])
+        for at in range(first, end)
+    ]
+    for at in range(first, end):
+        baskets.items[at], baskets.likings[at], baskets.times[at], baskets.marks[at] = moved[
+            shuffled[sources[at - first]]
+        ]

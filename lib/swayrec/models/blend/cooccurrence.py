@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.arrays.kernels import Array, inline_kernel, inner_kernel, kernel
 from swayrec.arrays.sparse import compressed, row_ids
 from swayrec.models.blend.baskets import Baskets
 from swayrec.ranking.simd import prefetch
@@ -86,7 +86,7 @@ def strongest(matrix: csr_array, damping: Array, quotas: Array) -> csr_array:
     return compressed(kept.sums, kept.targets, kept.starts, matrix.shape)
 
 
-@kernel
+@inner_kernel
 def _room(quotas: Array, targets: int) -> tuple[_Kept, _Row]:
     room = quotas.sum()
     kept = _Kept(np.zeros(len(quotas) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32))
@@ -105,7 +105,11 @@ def _drop_weak(row: _Row, length: int, quota: int) -> int:
     while level > 0 and (above := above + row.counts[level]) < quota:
         level -= 1
     for at in range(np.uint64(length)):
-        own, strength, to = np.int64(row.bits[at] >> np.uint32(_FINE_BITS)), row.strengths[at], np.uint64(left)
+        own, strength, to = (
+            np.int64(row.bits[at] >> np.uint32(_FINE_BITS)),
+            row.strengths[at],
+            np.uint64(left),
+        )
         row.targets[to], row.sums[to], row.strengths[to] = row.targets[at], row.sums[at], strength
         row.counts[np.uint64(own)] = 0
         left += (own >= level) & (strength > 0)
@@ -115,7 +119,12 @@ def _drop_weak(row: _Row, length: int, quota: int) -> int:
 @inline_kernel
 def _keep(kept: _Kept, source: int, row: _Row, length: int, quota: int) -> None:
     """Of equals, the earlier ones."""
-    left, end, bar, ties = _drop_weak(row, length, quota) * (quota > 0), kept.starts[source], np.uint32(0), quota
+    left, end, bar, ties = (
+        _drop_weak(row, length, quota) * (quota > 0),
+        kept.starts[source],
+        np.uint32(0),
+        quota,
+    )
     for bit in range(30 if left > quota else -1, -1, -1):  # the bits of floats above 0 rank as those do
         higher, reaching = np.uint32(bar | (1 << bit)), 0
         for at in range(np.uint64(left)):
@@ -181,6 +190,10 @@ def _count(
         together[source] = -0.0
         for at in range(np.uint64(count)):
             item = np.uint32(row.targets[at])
-            row.sums[at], row.strengths[at], together[item] = together[item], together[item] * damping[item], -0.0
+            row.sums[at], row.strengths[at], together[item] = (
+                together[item],
+                together[item] * damping[item],
+                -0.0,
+            )
         _keep(kept, source, row, count, quota)
     return _Kept(kept.starts, kept.targets[: kept.starts[-1]], kept.sums[: kept.starts[-1]])

@@ -20,7 +20,7 @@ from swayrec.learning.sample import Sample
 from swayrec.learning.training import HOUR
 from swayrec.models.blend.baskets import LARGEST_BASKET
 from swayrec.models.blend.split import Split
-from swayrec.ranking.windows import EVER, are_available
+from swayrec.ranking.windows import EVER
 
 _FEWEST_CHOICES, _MOST_CHOICES, _MOST_MEMBERS = 50, 3000, 12_000
 _HORIZON = 10  # a person's last rows, which are foreseen from all their earlier ones
@@ -157,7 +157,7 @@ def _made_its_own_window(catalogue: Catalogue, records: Array) -> Array:
     lone = Catalogue(
         catalogue.shared, None, windows.filter(numbers(windows["choices"]) == 1)
     ).unfiltered.windows
-    return are_available(lone, catalogue.item_of_code[records["item"]], np.ascontiguousarray(records["time"]))
+    return lone.cover(catalogue.item_of_code[records["item"]], records["time"])
 
 
 def _met(catalogue: Catalogue, earlier: Array, key: str, keys: Array) -> csr_array:

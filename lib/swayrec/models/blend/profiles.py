@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.arrays.kernels import Array, inline_kernel, inner_kernel, kernel
 from swayrec.arrays.sparse import Ragged, Sparse
 from swayrec.learning.member_weights import EVIDENCE, SOLO_ROWS
 from swayrec.models.blend.mixture import COMMON, COMMON_GROUP, ITEM_ROUTES, LATEST, RECENT, SOLO_IN_CONTEXT
@@ -52,7 +52,10 @@ def member_profiles(
 ) -> Sparse:
     """Profile p is of the user whose `levels` are the stored `rows[p]`; -1 for a level that they lack."""
     sums, most = history.sums, len(GENERAL) * len(rows)
-    blocks, takes_values = np.count_nonzero(weights[:, :_BLOCKS].sum(axis=0)), weights[:, _BLOCKS:].any()
+    blocks, takes_values = (
+        _routes_in_use(weights, 0, _BLOCKS),
+        _routes_in_use(weights, _BLOCKS, weights.shape[1]) > 0,
+    )
     for row in rows[:, 0]:
         values = 0
         for at in range(sums.starts[row], sums.starts[row + 1] if takes_values else 0):
@@ -91,8 +94,10 @@ def member_profiles(
 @kernel
 def common_profiles(history: History, starts: Array, rows: Array, weights: Array) -> Sparse:
     """For each group of the universal `rows`: the least of its members' shares on each item. None for one alone."""
-    sums, firsts = history.sums, rows[np.minimum(starts[:-1], len(rows) - 1)]
-    most = _BLOCKS * (sums.starts[firsts + 1] - sums.starts[firsts]).sum()
+    sums, firsts, most = history.sums, np.empty(len(starts) - 1, np.int64), 0
+    for group in range(len(firsts)):
+        firsts[group] = rows[min(starts[group], len(rows) - 1)]
+        most += _BLOCKS * (sums.starts[firsts[group] + 1] - sums.starts[firsts[group]])
     out = Sparse(np.zeros(len(starts), np.int64), np.empty(most + 1, np.int32), np.empty(most + 1))
     tally = _new_tally(history, firsts, _BLOCKS)
     shares, least = np.empty((2, len(tally.items), 2))
@@ -118,7 +123,7 @@ def common_profiles(history: History, starts: Array, rows: Array, weights: Array
     return Sparse(out.starts, out.features[: out.starts[-1]], out.values[: out.starts[-1]])
 
 
-@kernel
+@inner_kernel
 def _new_tally(history: History, rows: Array, routes: int) -> _Tally:
     slots = 0
     for row in rows:
@@ -130,6 +135,17 @@ def _new_tally(history: History, rows: Array, routes: int) -> _Tally:
         np.zeros((slots + 1, routes)),
         np.zeros(len(history.attribute)),
     )
+
+
+@inline_kernel
+def _routes_in_use(weights: Array, first: int, end: int) -> int:
+    count = 0
+    for route in range(first, end):
+        is_used = False
+        for view in range(len(weights)):
+            is_used |= weights[view, route] != 0
+        count += is_used
+    return count
 
 
 @inline_kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.arrays.kernels import Array, inline_kernel, inner_kernel, kernel
 from swayrec.ranking.block import Block, Caps, Lists
 from swayrec.ranking.contenders import Contenders, Needs
 from swayrec.ranking.methods.aggregates import MEAN, aggregate_all
@@ -24,7 +24,7 @@ def _add_pairs(scores: Array, totals: Array) -> None:
                 totals[at] += abs(scores[one, at] - scores[other, at])
 
 
-@kernel
+@inner_kernel
 def _add_gaps(scores: Array, totals: Array) -> None:
     """As `_add_pairs`: the gap above the j lowest of m scores lies between j·(m - j) pairs."""
     members = len(scores)
@@ -78,4 +78,6 @@ class Disagreement(Method):
     def is_proven(self, lists: Lists, block: Block, contenders: Contenders) -> Array:
         """At best, the members agree on another item. A score of over 1 there would rescale all the others."""
         share, ceilings = self.settings.mean_weight, contenders.ceilings
-        return (lists.scores[:, -1] - (1 - share) > ceilings * max(share, 0.1)) & (ceilings < contenders.lightest)
+        return (lists.scores[:, -1] - (1 - share) > ceilings * max(share, 0.1)) & (
+            ceilings < contenders.lightest
+        )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.arrays.kernels import Array, inline_kernel, inner_kernel, kernel
 from swayrec.ranking.block import Block, Caps, Lists
 from swayrec.ranking.contenders import Contenders, Needs
 from swayrec.ranking.methods.aggregates import MEAN, aggregate_all
@@ -12,7 +12,7 @@ from swayrec.ranking.methods.selection import Scratch, fill_lists, finish, own_b
 from swayrec.settings.section import Section, Share
 
 
-@kernel
+@inner_kernel
 def _utilities(scores: Array, k: int, items: Array, caps: Caps, scratch: Scratch) -> Array:
     """`scores` [members, eligible] over the sum of each member's k best; 0 where that sum is 0."""
     utilities = np.empty(scores.shape)

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.arrays.kernels import Array, inline_kernel, inner_kernel, kernel
 from swayrec.ranking.block import Block, Caps, Lists
 from swayrec.ranking.contenders import Contenders, Needs, lowest_scores
 from swayrec.ranking.methods.members import request_view
@@ -32,7 +32,7 @@ def _chances(scores: Array, best_keys: Array, chances: Array) -> None:
         chances[at] /= max(total, 1.0)
 
 
-@kernel
+@inner_kernel
 def _relevant(scores: Array, depth: int, items: Array, caps: Caps, scratch: Scratch) -> tuple[Array, Array]:
     """The positions of each member's best items and the chances that they are relevant, [members, depth]."""
     positions, chances = np.empty((len(scores), depth), np.int32), np.empty((len(scores), depth))

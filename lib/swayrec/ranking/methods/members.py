@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.arrays.kernels import Array, inline_kernel, inner_kernel, kernel
 from swayrec.ranking.block import Block
 
 
@@ -15,7 +15,7 @@ def request_view(block: Block, request: int) -> tuple[Array, Array, Array]:
     return weights, items, scores.reshape(len(weights), len(items))
 
 
-@kernel
+@inner_kernel
 def scaled(scores: Array) -> Array:
     """Map the smallest interval that holds 0, 1 and `scores` [members, eligible] onto [0, 1].
 

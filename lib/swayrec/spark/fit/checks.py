@@ -17,7 +17,6 @@ from swayrec.errors import InputError
 from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.shared_model import SharedModel
 from swayrec.progress import examples
-from swayrec.ranking.windows import are_available
 from swayrec.spark.arrow_maps import map_tables
 from swayrec.spark.broadcast import Broadcast
 from swayrec.spark.fit.log_stats import LogStats
@@ -60,8 +59,8 @@ def check_guide_covers(catalogue: Broadcast[Catalogue], log: LogStats, validator
     def tally(batches: Batches) -> Iterator[pa.Table]:
         for rows in pieces(batches, 1 << 20):
             timed = rows.filter(rows["time"].is_valid())
-            items, times = catalogue.value.codes.find(timed["item_id"]), np.array(numbers(timed["time"]))
-            missed = np.flatnonzero(~are_available(catalogue.value.unfiltered.windows, items, times))
+            items, times = catalogue.value.codes.find(timed["item_id"]), numbers(timed["time"])
+            missed = np.flatnonzero(~catalogue.value.unfiltered.windows.cover(items, times))
             example = [
                 f"{timed['item_id'][at]} at {times[at].astype('M8[us]').astype('M8[s]')}Z"
                 for at in missed[:1]

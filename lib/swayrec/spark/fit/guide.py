@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from swayrec.arrays.arrow import Codes, numbers, texts
 from swayrec.arrays.batches import Batches, pieces
 from swayrec.learning.guide import DAY, WINDOWS, bounds, schedule_of, uncovered
-from swayrec.ranking.windows import EVER, Windows, are_available
+from swayrec.ranking.windows import EVER, Windows
 from swayrec.spark.arrow_maps import map_tables, union
 from swayrec.spark.broadcast import Broadcast
 from swayrec.spark.fit.log_stats import LogStats
@@ -39,10 +39,10 @@ def with_logged_windows(guide: pa.Table, logs: Iterable[LogStats]) -> tuple[pa.T
         codes = Codes(ids)
         windows = Windows.of(len(ids), codes.find(guide["item_id"]), *bounds(guide))
         for piece in pieces(batches, 1 << 20):
-            times = np.array(numbers(piece["time"]))
+            times = numbers(piece["time"])
             stretch = np.searchsorted(starts, times, side="right") - 1
             is_unknown = (stretch >= 0) & (times < ends[stretch])
-            is_unknown &= ~are_available(windows, codes.find(piece["item_id"]), times)
+            is_unknown &= ~windows.cover(codes.find(piece["item_id"]), times)
             stretch, start = stretch[is_unknown], times[is_unknown] // length * length
             columns = np.maximum(start, starts[stretch]), np.minimum(start + length, ends[stretch])
             found = pa.table([pc.filter(texts(piece["item_id"]), is_unknown), *columns], schema=WINDOWS)

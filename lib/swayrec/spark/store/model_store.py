@@ -4,6 +4,7 @@ import re
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -59,6 +60,16 @@ def join(parts: DataFrame) -> dict[str, bytes]:
     }
 
 
+def versions_of(rows: Iterable[Iterable[Any]]) -> list[Version]:
+    """From the rows of `versions`, with their times in microseconds."""
+    return [
+        Version(
+            step, number, run, datetime.fromtimestamp(micros / 1e6, UTC), Manifest.model_validate_json(text)
+        )
+        for step, number, run, micros, text in sorted(map(tuple, rows))
+    ]
+
+
 class Store:
     def __init__(self, spark: SparkSession, settings: ModelStore, prefix: str = "") -> None:
         self.spark, self.settings, self.label = spark, settings, settings.path or settings.schema_name
@@ -109,17 +120,7 @@ class Store:
         """Every publication of a kept version, the current one last."""
         if not self.versions.exists():
             return []
-        rows = self.versions.read().withColumn("published", F.unix_micros("published")).collect()
-        return [
-            Version(
-                step,
-                number,
-                run,
-                datetime.fromtimestamp(micros / 1e6, UTC),
-                Manifest.model_validate_json(text),
-            )
-            for step, number, run, micros, text in sorted(rows)
-        ]
+        return versions_of(self.versions.read().withColumn("published", F.unix_micros("published")).collect())
 
     def version(self, number: int | None = None) -> Version:
         """The published version, or a kept one."""
