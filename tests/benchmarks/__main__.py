@@ -1,15 +1,17 @@
-"""Print each benchmark's ratio: python -m tests.benchmarks [NAME...]. `scale` runs only when it is named."""
+"""Print each benchmark's ratio: python -m tests.benchmarks [NAME...].
+
+`targets` stands for those with the main speed targets. `scale` runs only when it is named.
+"""
 
 import importlib
 import sys
 import tempfile
 from pathlib import Path
 
+TARGETS = ["default_speed", "default_jobs", "top_k", "fitting", "connect", "start_up"]
 USUAL = [
-    "default_speed",
-    "top_k",
+    *TARGETS,
     "methods",
-    "fitting",
     "bulk",
     "routes",
     "depths",
@@ -23,7 +25,8 @@ USUAL = [
 ]
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or USUAL:
+    named = [name for word in sys.argv[1:] for name in (TARGETS if word == "targets" else [word])]
+    for name in named or USUAL:
         with tempfile.TemporaryDirectory() as folder:
             for ratio in importlib.import_module(f"tests.benchmarks.{name}").run(Path(folder)):
                 print(ratio, flush=True)

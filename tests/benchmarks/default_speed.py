@@ -56,7 +56,7 @@ def compare(name, local, log, target):
         one = best_of(3, lambda: [local.recommend(each, K, **when) for each in lists])[0]
         theirs = best_of(3, lambda: [als.lists(groups[at : at + 1]) for at in range(SINGLES)])[0]
         yield Ratio(f"blend, {name}, one request", "implicit's ALS", one / SINGLES, theirs / SINGLES, 2)
-        for method in ("lm", "ms", "dis"):
+        for method in ("lm", "ms", "dis", "fai", "gfar", "ep_fuzz_da", "avg_without_misery", "borda"):
             seconds = time_each(partial(local.recommend_batch, k=K, method=method), requests)
             yield Ratio(f"blend, {name}, {method}", "its weighted mean", seconds, ours, 1 / 5)
         explained = time_each(partial(local.recommend_batch, k=K, explain=True), requests)

@@ -1,15 +1,14 @@
 """The default model's fit, with ten times the items and then ten times the rows. Simulated music logs."""
 
 import swayrec
-from tests.benchmarks.logs import music_settings
+from tests.benchmarks.logs import default_music_settings
 from tests.benchmarks.timing import Ratio, note, timed
 from tests.benchmarks.watching import worker_memory
 from tests.simulate.music import Library
 
 
 def fit(folder, items, users):
-    config = music_settings(folder / f"{items}-{users}", Library(items, users=users), "auto")
-    config["preferences"]["model"] = "blend"
+    config = default_music_settings(folder / f"{items}-{users}", Library(items, users=users))
     with worker_memory() as peak:
         seconds, model = timed(lambda: swayrec.fit(config))
     note(f"{items:,} items, {model.summary.counts['choices']:,} rows: {seconds:.0f} s, {peak}")

@@ -86,3 +86,7 @@ def music_settings(folder, library: Library, depth):
         "output": {"path": folder / "output"},
         "guards": {"min_share_of_previous": 0},
     }
+
+
+def default_music_settings(folder, library: Library):
+    return music_settings(folder, library, "auto") | {"preferences": {"attributes": ["tags"]}}

@@ -12,7 +12,7 @@ class Peak:
     bytes = 0
 
     def __str__(self):
-        return f"largest Python worker {self.bytes / 1e6:.0f} MB"
+        return f"largest Python worker {self.bytes / 2**20:.0f} MiB"
 
 
 @contextlib.contextmanager
@@ -20,7 +20,7 @@ def worker_memory():
     peak, done = Peak(), threading.Event()
 
     def watch():
-        while not done.wait(0.5):
+        while not done.wait(0.1):
             for child in psutil.Process().children(recursive=True):
                 with contextlib.suppress(psutil.Error):
                     if "pyspark.daemon" in child.cmdline():

@@ -111,10 +111,10 @@ def new_virtualenv(folder, *requirements, python=sys.executable):
 
 
 @contextlib.contextmanager
-def connect_server(folder, python=sys.executable, packages=DELTA_PACKAGE, **conf):
+def connect_server(folder, python=sys.executable, packages=DELTA_PACKAGE, java_options=QUICK_START, **conf):
     """Gives the environment for a client."""
     port = free_port()
-    conf |= DELTA | {
+    usual = DELTA | {
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,
         "spark.driver.memory": "3g",
@@ -125,9 +125,9 @@ def connect_server(folder, python=sys.executable, packages=DELTA_PACKAGE, **conf
         "spark.databricks.delta.snapshotPartitions": 1,
     }
     server = [Path(python).with_name("spark-submit"), "--packages", packages]
-    server += [word for key, value in conf.items() for word in ("--conf", f"{key}={value}")]
+    server += [word for key, value in (usual | conf).items() for word in ("--conf", f"{key}={value}")]
     server += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
-    env = environment(python, JAVA_TOOL_OPTIONS=QUICK_START)
+    env = environment(python, JAVA_TOOL_OPTIONS=java_options)
     with running(*server, log=folder / "server.log", env=env) as process:
         wait_for(lambda: _accepts(port), process)
         yield environment(python, SPARK_REMOTE=f"sc://127.0.0.1:{port}")

@@ -49,16 +49,24 @@ class Sparse(NamedTuple):
             *Ragged.of(matrix.indptr, matrix.indices), np.require(matrix.data, np.float64, ["C", "W"])
         )
 
+    def matrix(self, width: int) -> csr_array:
+        return csr_array((self.values, self.features, self.starts), (len(self.starts) - 1, width))
+
 
 def starts_of(lengths: Array) -> Array:
     starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
+    np.add.accumulate(lengths, out=starts[1:], dtype=np.int64)
     return starts
+
+
+def lengths_of(starts: Array) -> Array:
+    """`np.diff`, without the microseconds that it spends on options."""
+    return starts[1:] - starts[:-1]
 
 
 def row_ids(starts: Array) -> Array:
     """The row of each entry."""
-    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    return np.arange(len(starts) - 1).repeat(lengths_of(starts))
 
 
 def spans(starts: Array, rows: Array) -> tuple[Array, Array]:

@@ -6,7 +6,8 @@ too, and the universal context is 0.
 
 import math
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,7 @@ UNIVERSAL = 0
 NOWHERE = -1  # a context that nothing is stored under
 CONTEXT_CODES = 2**62  # codes from here on stand for sets of people: see group_history.py
 ANY = "any"  # stated for a dimension that comes from the time, it leaves that unknown
+_FEW_CONTEXTS = 4096
 _MINUTE = 60_000_000
 _UNKNOWN = {"", "na", "null"}
 _FROM_TIME = {
@@ -128,6 +130,12 @@ class Contexts:
                 codes += ((weekday >= 5 if dimension.from_time == "weekend" else weekday) + 1) * stride
         return codes
 
+    def tabulated(self, of_codes: Callable[[Array], Array]) -> Callable[[Array], Array]:
+        """A function of the contexts' digits, worked out ahead if there are few contexts."""
+        if (count := math.prod(self.sizes.tolist())) > _FEW_CONTEXTS:
+            return of_codes
+        return partial(_look_up, of_codes(np.arange(count)))
+
     def digits(self, codes: Array) -> Array:
         """int64 [codes, dimensions]."""
         return codes[:, None] // self.strides % self.sizes
@@ -189,3 +197,7 @@ class Contexts:
             elif "time" in rows.column_names and not dimension.is_column:
                 echoed[name] = described[name]
         return echoed
+
+
+def _look_up(table: Array, codes: Array) -> Array:
+    return table[codes % len(table)]

@@ -10,15 +10,25 @@ import pyarrow.compute as pc
 
 from swayrec.arrays.arrow import distinct, unpack
 from swayrec.arrays.kernels import Array, kernel
+from swayrec.arrays.sparse import lengths_of
 from swayrec.data.contexts import CONTEXT_CODES
 
 
 def group_contexts(starts: Array, members: pa.Array) -> Array:
     """int64 [groups]. Group g has the distinct `members[starts[g]:starts[g + 1]]`, in any order."""
+    return contexts_of_hashes(starts, member_hashes(members))
+
+
+def member_hashes(members: pa.Array) -> Array:
     ids, member = distinct(members)
     id_starts, text = unpack(pc.utf8_trim_whitespace(ids), np.uint8)
-    running = np.append(np.uint64(0), np.cumsum(_hash_each(id_starts, np.array(text))[member]))
-    return (np.diff(running[starts]) % np.uint64(CONTEXT_CODES)).astype(np.int64) + CONTEXT_CODES
+    return _hash_each(id_starts, np.array(text))[member]
+
+
+def contexts_of_hashes(starts: Array, hashes: Array) -> Array:
+    running = np.zeros(len(hashes) + 1, np.uint64)
+    np.add.accumulate(hashes, out=running[1:])
+    return (lengths_of(running[starts]) % np.uint64(CONTEXT_CODES)).astype(np.int64) + CONTEXT_CODES
 
 
 @kernel

@@ -15,7 +15,7 @@ def latest_matrix(rows: Array, items: Array, times: Array, shape: tuple[int, int
         return csr_array(shape, dtype=np.int64)
     starts = starts_of(np.minimum(np.bincount(rows, minlength=shape[0]), LATEST_ITEMS))
     # Logs come in the order of time as a rule, and stored entries against it. Either way, few entries move.
-    is_forward = np.sum(times[1:] > times[:-1]) < np.sum(times[1:] < times[:-1])
+    is_forward = bool(np.sum(times[1:] > times[:-1]) < np.sum(times[1:] < times[:-1]))
     kept_times, kept_items, sizes = _keep_latest(
         starts, rows.astype(np.int64), items.astype(np.int32), times, is_forward
     )

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array, vstack
 from swayrec.arrays.arrow import Codes, distinct, distinct_integers, numbers, pack, unpack
 from swayrec.arrays.kernels import Array, kernel
 from swayrec.arrays.sparse import Ragged, Sparse, first_at_least, incidence, row_ids, spans, starts_of, widen
+from swayrec.data.group_history import member_hashes
 from swayrec.data.latest import latest_matrix
 
 SHARDS = 1 << 16
@@ -237,6 +238,10 @@ class Profiles:
     @cached_property
     def users(self) -> Codes:
         return Codes(self.user_ids)
+
+    @cached_property
+    def user_hashes(self) -> Array:
+        return member_hashes(self.user_ids)
 
     @cached_property
     def user_starts(self) -> Array:

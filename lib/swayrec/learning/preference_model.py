@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, eye_array
 
 from swayrec.arrays.arrow import nest, texts
 from swayrec.arrays.kernels import Array
-from swayrec.arrays.sparse import row_ids, row_shares
+from swayrec.arrays.sparse import Sparse, row_ids, row_shares
 from swayrec.data.contexts import NOWHERE, UNIVERSAL, Contexts
 from swayrec.data.feedback import Scale
 from swayrec.data.items import ItemIndex
@@ -299,10 +299,10 @@ class PreferenceModel(ABC):
 
     def compose_groups(
         self, profiles: Profiles, starts: Array, users: Array, contexts: Array
-    ) -> tuple[csr_array, Array]:
+    ) -> tuple[Sparse, Array]:
         """Profiles for the members `users[starts[g]:starts[g + 1]]` in `contexts[g]`, and each member's row."""
         *pairs, rows = distinct_pairs(users, contexts[row_ids(starts)])
-        return self.compose(profiles, *pairs), rows
+        return Sparse.of(self.compose(profiles, *pairs)), rows
 
     def preferences_of(self, profiles: Profiles, users: Array, contexts: Array) -> csr_array:
         """What `Model.preferences` shows, with a column for each of `feature_names`."""

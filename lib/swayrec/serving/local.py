@@ -115,7 +115,7 @@ class LocalModel:
             recommender = self._knowing(flatten(table["members"])[1])
             recommender, request = recommender.receive(table, strategy)
             _warn_of_unused(request.counts)
-        if quick and recommender is self._recommender and (listed := quick.recommend(request)):
+        if quick and (listed := quick.recommend(recommender, request)):
             return listed
         columns = list_columns(recommender, recommender.answer(request, strategy))[1]
         return pa.Table.from_arrays([*columns.values()], [*columns])

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import coo_array
 
 from swayrec.arrays.kernels import Array
-from swayrec.arrays.sparse import Sparse, row_ids, spans
+from swayrec.arrays.sparse import Sparse, lengths_of, row_ids, spans
 from swayrec.data.habits import Exclusion, exclusion_of
 from swayrec.data.manifest import Manifest
 from swayrec.data.profiles import Profiles
@@ -133,21 +133,12 @@ class Recommender:
         return self.answer(trial, by_lists).ranked.processed.mean()
 
     def answer(self, requests: Requests, strategy: Strategy) -> Answer:
-        profiles, model = self.profiles, self.catalogue.shared.preferences
-        plan, policy = strategy.plan, strategy.policy
-        if plan.method.vetoes and model.scale:
-            requests = requests._replace(filters=excluding_disliked(requests, self.catalogue, profiles))
-        contexts = requests.contexts, requests.complete
-        weighed = weigh_members(profiles.counts, requests.starts, requests.users, contexts, policy)
-        vectors = None
-        if model.composed:
-            vectors, rows = self.compose(weighed, requests.contexts)
-            groups = Groups(weighed.starts, rows, weighed.weights, Sparse.of(vectors))
-        else:
-            groups = Groups(weighed.starts, weighed.rows, weighed.weights, self.stored_vectors)
+        if strategy.plan.method.vetoes and self.catalogue.shared.preferences.scale:
+            requests = requests._replace(filters=excluding_disliked(requests, self.catalogue, self.profiles))
+        weighed, groups = self.groups(requests, strategy.policy)
 
         def stored() -> tuple[Duplicates, Relevance]:
-            return self.catalogue.duplicates, self._relevance(weighed, groups, vectors)
+            return self.catalogue.duplicates, self._relevance(weighed, groups)
 
         shifts, scales = self.shifts(requests, weighed), self.scales(requests, weighed)
         weighed = self._reweighed(requests, strategy.options, weighed, groups, scales)
@@ -158,6 +149,16 @@ class Recommender:
             return self.catalogue.ranker.rank(groups, filters, plan, lists, shifts, scales)
 
         return Answer(strategy, requests, weighed, groups, scales, self._varied(requests, strategy, rank))
+
+    def groups(self, requests: Requests, policy: WeightPolicy) -> tuple[MemberWeights, Groups]:
+        contexts = requests.contexts, requests.complete
+        weighed = weigh_members(self.profiles.counts, requests.starts, requests.users, contexts, policy)
+        vectors, rows = (
+            self.compose(weighed, requests.contexts)
+            if policy.composed
+            else (self.stored_vectors, weighed.rows)
+        )
+        return weighed, Groups(weighed.starts, rows, weighed.weights, vectors)
 
     def _reweighed(
         self, requests: Requests, options: Recommend, weighed: MemberWeights, groups: Groups, scales: Scales
@@ -190,7 +191,7 @@ class Recommender:
         lists = topped_up(lists, held_back, requests.filters, rank_again, plan.k, plan.caps, len(catalogue))
         return ranked._replace(lists=lists)
 
-    def compose(self, weighed: MemberWeights, contexts: Array) -> tuple[csr_array, Array]:
+    def compose(self, weighed: MemberWeights, contexts: Array) -> tuple[Sparse, Array]:
         """The members' profiles, with each request in one of `contexts`, and each member's row."""
         users = self.profiles.user[weighed.rows]
         return self.catalogue.shared.preferences.compose_groups(
@@ -201,21 +202,19 @@ class Recommender:
         catalogue, model = self.catalogue, self.catalogue.shared.preferences
         if not catalogue.is_scaled:
             return NO_SCALES
-        is_group, penalised = np.diff(weighed.starts) > 1, NO_SCALES.penalised
-        if model.repeat_penalty < 1 and is_group.any():
+        is_group, penalised = lengths_of(weighed.starts) > 1, NO_SCALES.penalised
+        if model.repeat_penalty < 1:
             penalised = chosen_together(requests, is_group, catalogue, self.profiles)
         rows = model.scale_rows(requests.contexts, is_group)
         return Scales(catalogue.item_scales, rows, penalised, model.repeat_penalty)
 
-    def _relevance(self, weighed: MemberWeights, groups: Groups, composed: csr_array | None) -> Relevance:
+    def _relevance(self, weighed: MemberWeights, groups: Groups) -> Relevance:
         """A composed profile borrows its user's universal list, with slack for all that its context can change."""
         profiles, rows = self.profiles, weighed.rows
         slack = rise = np.zeros(len(rows))
-        if composed is not None:
-            universal = self.catalogue.shared.preferences.compose(
-                profiles, profiles.user[rows], profiles.context[rows]
-            )
-            change = composed[groups.rows] - universal
+        if (model := self.catalogue.shared.preferences).composed:
+            universal = model.compose(profiles, profiles.user[rows], profiles.context[rows])
+            change = groups.profiles.matrix(universal.shape[1])[groups.rows] - universal
             lowest, highest = self.catalogue.ranker.extremes
             slack = abs(change) @ (highest - lowest)
             rise = change.maximum(0) @ highest + change.minimum(0) @ lowest

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from swayrec.arrays.arrow import combine_chunks, distinct, distinct_integers, flatten, numbers
 from swayrec.arrays.kernels import Array
-from swayrec.arrays.sparse import Ragged, incidence, row_ids, starts_of
-from swayrec.data.group_history import group_contexts
+from swayrec.arrays.sparse import Ragged, incidence, lengths_of, row_ids, starts_of
+from swayrec.data.group_history import contexts_of_hashes, member_hashes
 from swayrec.data.habits import Exclusion
 from swayrec.data.profiles import Profiles
 from swayrec.errors import InputError
@@ -23,7 +23,9 @@ from swayrec.serving.rule_book import RuleBook
 
 class Requests(NamedTuple):
     starts: Array  # int64 [requests + 1]
-    members: pa.Array  # ids as given; a list will do where nothing is explained
+    members: (
+        pa.Array
+    )  # ids as given; where nothing is explained, perhaps a list of ids just as they are stored
     users: Array  # int32 [members], among the profiles' users, or -1
     contexts: Array  # int64 [requests]
     complete: Array  # int64 [requests]: the context if it is complete, else the universal one
@@ -79,12 +81,14 @@ def excluding_chosen(
     starts, users = requests.starts, requests.users
     if not any(exclusion):
         return requests
-    sizes = np.diff(starts)
-    by_member = np.repeat(np.where(sizes > 1, exclusion.for_groups is True, exclusion.for_one), sizes)
-    rows = np.where(by_member & (users >= 0), profiles.user_starts[users], -1)
-    if exclusion.for_groups == "group":
-        rows = np.where(np.repeat(sizes > 1, sizes), _group_rows(requests, profiles), rows)
-    choosers = Ragged.of(starts_of(rows >= 0)[starts], rows[rows >= 0])
+    rows = profiles.user_starts[users]
+    rows[users < 0] = -1
+    if exclusion != (True, True):
+        sizes = lengths_of(starts)
+        in_group, together = (sizes > 1).repeat(sizes), exclusion.for_groups == "group"
+        rows[np.where(in_group, exclusion.for_groups is not True, not exclusion.for_one)] = -1
+        rows = np.where(in_group, _group_rows(requests, profiles), rows) if together else rows
+    choosers = Ragged(starts_of(is_known := rows >= 0)[starts], rows[is_known].astype(np.int32))
     filters = requests.filters._replace(
         choosers=choosers, chosen=profiles.chosen_sets, chosen_code=catalogue.index_codes
     )
@@ -104,8 +108,10 @@ def chosen_together(requests: Requests, wanted: Array, catalogue: Catalogue, pro
 
 def _group_rows(requests: Requests, profiles: Profiles) -> Array:
     """Each member's row for the set of members that they are asked for in, or -1."""
-    contexts = group_contexts(requests.starts, pa.array(requests.members))
-    return profiles.find(requests.users, np.repeat(contexts, np.diff(requests.starts)))
+    are_as_stored = isinstance(requests.members, list)
+    hashes = profiles.user_hashes[requests.users] if are_as_stored else member_hashes(requests.members)
+    contexts = contexts_of_hashes(requests.starts, hashes)
+    return profiles.find(requests.users, contexts.repeat(lengths_of(requests.starts)))
 
 
 def excluding_disliked(requests: Requests, catalogue: Catalogue, profiles: Profiles) -> Filters:

@@ -26,7 +26,7 @@ DELTA = {
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
 _CORES = os.cpu_count() or 1
-_ONE_MACHINE = {
+ONE_MACHINE = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.maxResultSize": "0",
@@ -120,7 +120,7 @@ def _start_local(conf: dict[str, str]) -> SparkSession:
     builder = (
         SparkSession.builder.master("local[*]")
         .appName("swayrec")
-        .config(map={**DELTA, **_ONE_MACHINE, **memory, **conf})
+        .config(map={**DELTA, **ONE_MACHINE, **memory, **conf})
     )
     with tempfile.TemporaryFile("w+") as log:
         try:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array, diags_array, eye_array, hstack, vstack
 
 from swayrec.arrays.kernels import Array
-from swayrec.arrays.sparse import Sparse, added_rows, compressed, row_ids, scale_rows, starts_of
+from swayrec.arrays.sparse import Sparse, added_rows, compressed, lengths_of, row_ids, scale_rows, starts_of
 from swayrec.data.contexts import NOWHERE, UNIVERSAL
 from swayrec.data.profiles import Profiles, distinct_pairs
 from swayrec.data.vocabulary import OWN
@@ -220,11 +220,20 @@ class Blend(PreferenceModel):
             peaks = np.maximum(peaks, np.prod([table[0], *highest], axis=0, dtype=float))
         return ItemScales(np.vstack(tables), peaks)
 
-    def scale_rows(self, contexts: Array, is_group: Array) -> Array:
+    @cached_property
+    def _scale_rows_in(self) -> Callable[[Array], Array]:
         counted = self.learned["counted_values"]
-        first = is_group[:, None] * (1 + counted.sum())
-        conditions = condition_rows(self.contexts.digits(contexts), counted)
-        return np.hstack([first, np.where(conditions >= 0, first + 1 + conditions, 0)]).astype(np.int32)
+
+        def for_each_side(contexts: Array) -> Array:
+            firsts = np.broadcast_to([[0], [1 + counted.sum()]], (len(contexts), 2, 1))
+            conditions = condition_rows(self.contexts.digits(contexts), counted)[:, None]
+            rows = np.where(conditions >= 0, firsts + 1 + conditions, 0)
+            return np.concatenate([firsts, rows], axis=2).astype(np.int32)
+
+        return self.contexts.tabulated(for_each_side)
+
+    def scale_rows(self, contexts: Array, is_group: Array) -> Array:
+        return self._scale_rows_in(contexts)[np.arange(len(contexts)), is_group.view(np.int8)]
 
     @property
     def repeat_penalty(self) -> float:
@@ -242,6 +251,10 @@ class Blend(PreferenceModel):
         ]
 
     @cached_property
+    def _levels_of(self) -> Callable[[Array], Array]:
+        return self.contexts.tabulated(lambda contexts: np.column_stack(self.levels(contexts)))
+
+    @cached_property
     def _values(self) -> tuple[Sparse, Array]:
         held = reduce(add, self.indexed_shares or [csr_array((len(self.items), len(self.vocabulary)))])
         return Sparse.of(held), np.array(self.vocabulary.attribute, np.int64)
@@ -250,63 +263,55 @@ class Blend(PreferenceModel):
         latest = profiles.latest_items, profiles.latest.data
         return History(profiles.totals, profiles.sum_rows, *latest, prior_rows, *self._values)
 
-    def _as_matrix(self, rows: Sparse) -> csr_array:
-        return csr_array((rows.values, rows.features, rows.starts), (len(rows.starts) - 1, self.width))
-
     def _mix(
         self, history: History, profiles: Profiles, users: Array, contexts: Array, mixture: Mixture
-    ) -> csr_array:
-        levels = np.column_stack(self.levels(contexts))
-        rows = profiles.find(np.repeat(users, levels.shape[1]), levels.ravel()).reshape(levels.shape)
-        return self._as_matrix(
-            member_profiles(history, rows, levels != NOWHERE, mixture.weights, mixture.popularity)
-        )
+    ) -> Sparse:
+        levels = self._levels_of(contexts)
+        rows = profiles.find(users.repeat(levels.shape[1]), levels.ravel()).reshape(levels.shape)
+        return member_profiles(history, rows, levels != NOWHERE, mixture.weights, mixture.popularity)
 
     def compose(self, profiles: Profiles, users: Array, contexts: Array) -> csr_array:
         history = self._history(profiles, self.learned["prior_rows"])
-        return self._mix(history, profiles, users, contexts, self.mixture(ALONE))
+        return self._mix(history, profiles, users, contexts, self.mixture(ALONE)).matrix(self.width)
 
     def compose_groups(
         self, profiles: Profiles, starts: Array, users: Array, contexts: Array
-    ) -> tuple[csr_array, Array]:
-        request, is_group = row_ids(starts), np.diff(starts) > 1
-        if not is_group.any():
-            return super().compose_groups(profiles, starts, users, contexts)
-        in_group = is_group[request]
-        vectors, rows = self.mix_groups(
-            profiles,
-            starts_of(np.diff(starts)[is_group]),
-            users[in_group],
-            contexts[is_group],
-            self.mixture(IN_GROUP),
-        )
-        if in_group.all():
-            return vectors, rows
-        *pairs, lone_rows = distinct_pairs(users[~in_group], contexts[request[~in_group]])
-        every = np.empty(len(users), np.int64)
-        every[in_group], every[~in_group] = rows, vectors.shape[0] + lone_rows
-        return vstack([vectors, self.compose(profiles, *pairs)], format="csr"), every
+    ) -> tuple[Sparse, Array]:
+        sizes = lengths_of(starts)
+        if sizes.max(initial=0) < 2:
+            return self.mix_groups(profiles, starts, users, contexts, self.mixture(ALONE))
+        if sizes.min() > 1:
+            return self.mix_groups(profiles, starts, users, contexts, self.mixture(IN_GROUP))
+        every, parts = np.empty(len(users), np.int64), list[csr_array]()
+        for wanted in (sizes > 1, sizes < 2):
+            members = wanted.repeat(sizes)
+            vectors, rows = self.compose_groups(
+                profiles, starts_of(sizes[wanted]), users[members], contexts[wanted]
+            )
+            every[members] = rows + sum(part.shape[0] for part in parts)
+            parts.append(vectors.matrix(self.width))
+        return Sparse.of(vstack(parts, format="csr")), every
 
     def mix_groups(
         self, profiles: Profiles, starts: Array, users: Array, contexts: Array, mixture: Mixture
-    ) -> tuple[csr_array, Array]:
+    ) -> tuple[Sparse, Array]:
         """As `compose_groups`, by one mixture. What the members have in common is part of each one's profile."""
         history, request = self._history(profiles, self.learned["prior_rows"]), row_ids(starts)
         *pairs, rows = distinct_pairs(users, contexts[request])
         vectors = self._mix(history, profiles, pairs[0], pairs[1], mixture)
-        if not mixture.weights[COMMON:].any():
+        if not np.count_nonzero(mixture.weights[COMMON:]):
             return vectors, rows
         common = common_profiles(history, starts, profiles.user_starts[users], mixture.weights)
-        return self._as_matrix(added_rows(Sparse.of(vectors), rows, common, request, self.width)), np.arange(
-            len(rows)
-        )
+        return added_rows(vectors, rows, common, request, self.width), np.arange(len(rows))
 
     def _shares(self, profiles: Profiles, users: Array, contexts: Array, log: int) -> csr_array:
         """Each user's plain shares of items and values in one log, however few rows are behind them."""
         weights = np.zeros((len(VIEWS), len(ITEM_ROUTES) + len(self.preferences.attributes)))
         weights[SOLO_IN_CONTEXT + log, ITEM] = weights[SOLO_IN_CONTEXT + log, len(ITEM_ROUTES) :] = 1
         mixture = Mixture(weights, np.zeros(2), np.zeros(0))
-        return self._mix(self._history(profiles, np.zeros(3)), profiles, users, contexts, mixture)
+        return self._mix(self._history(profiles, np.zeros(3)), profiles, users, contexts, mixture).matrix(
+            self.width
+        )
 
     # Sway goes by solo taste, and no links: both of the others were learned from the very choice being judged.
 

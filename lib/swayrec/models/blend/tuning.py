@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from swayrec.arrays.kernels import Array, kernel
-from swayrec.arrays.sparse import Ragged, Sparse, incidence, spans, starts_of
+from swayrec.arrays.sparse import Ragged, incidence, spans, starts_of
 from swayrec.data.habits import Exclusion
 from swayrec.data.profiles import Total
 from swayrec.learning.catalogue import Catalogue
@@ -97,7 +97,7 @@ class _Trial:
             vectors, rows = self.model.mix_groups(
                 held.profiles, starts, held.users[members], self.contexts[run], mixture
             )
-            yield run, Groups(starts, rows, weights[members], Sparse.of(vectors))
+            yield run, Groups(starts, rows, weights[members], vectors)
 
     def draw_rivals(self, first: Mixture, exclusion: Exclusion, rng: np.random.Generator) -> None:
         """The items that the `first` mixture ranks highest, and a uniform draw that stands for all the others."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from swayrec.arrays.kernels import Array
-from swayrec.arrays.sparse import Ragged, Sparse, row_ids, spans
+from swayrec.arrays.sparse import Ragged, row_ids, spans
 from swayrec.data.contexts import UNIVERSAL
 from swayrec.ranking.direct import score_block
 from swayrec.serving.recommender import Answer, Recommender
@@ -53,7 +53,7 @@ def _group_scores(recommender: Recommender, answer: Answer, listed: Ragged, cont
     groups, scales, ranker = answer.groups, answer.scales, recommender.catalogue.ranker
     if contexts is not None:
         vectors, rows = recommender.compose(answer.weighed, contexts)
-        groups = groups._replace(rows=rows, profiles=Sparse.of(vectors))
+        groups = groups._replace(rows=rows, profiles=vectors)
         scales = recommender.scales(answer.requests._replace(contexts=contexts), answer.weighed)
     requests = np.arange(len(listed.starts) - 1)
     if ranker.space.factors == 0:
