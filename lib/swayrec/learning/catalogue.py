@@ -61,21 +61,26 @@ class Catalogue:
     def __len__(self) -> int:
         return self._items.num_rows if self._items is not None else int(self.shared.items.described.sum())
 
+    @property
+    def _table(self) -> pa.Table:
+        return self.shared.items.table if self._items is None else self._items
+
     @cached_property
-    def _ordered(self) -> tuple[pa.Table, Array, Array]:
+    def _ordered(self) -> tuple[Array, Array, Array]:
+        """Each item's row in `_table`, its code, and its rows in the logs."""
         index = self.shared.items
         if self._items is None:
-            items = index.table.filter(index.described)
-            codes = np.flatnonzero(index.described).astype(np.int32)
+            places = codes = np.flatnonzero(index.described).astype(np.int32)
         else:
-            items, codes = self._items, index.codes.find(self._items["item_id"])
+            places, codes = np.arange(len(self), dtype=np.int32), index.codes.find(self._items["item_id"])
         rows = np.append(index.rows, 0)[codes]
-        order = tie_order(texts(items["item_id"]), rows)
-        return items.take(order).combine_chunks(), codes[order], rows[order].astype(np.float64)
+        order = tie_order(texts(self._table["item_id"]).take(places), rows)
+        return places[order], codes[order], rows[order].astype(np.float64)
 
     @property
     def listed_items(self) -> pa.Table:
-        return self._ordered[0]
+        """A copy, which a worker has no room to keep."""
+        return self._table.take(self._ordered[0]).combine_chunks()
 
     @cached_property
     def titles(self) -> pa.Array:
@@ -91,11 +96,11 @@ class Catalogue:
 
     @property
     def id_type(self) -> pa.DataType:
-        return (self.shared.items.table if self._items is None else self._items)["item_id"].type
+        return self._table["item_id"].type
 
     @cached_property
     def ids(self) -> pa.Array:
-        return combine_chunks(self._ordered[0]["item_id"])
+        return combine_chunks(self._table["item_id"]).take(self._ordered[0])
 
     @cached_property
     def indexed_ids(self) -> pa.Array:
@@ -127,9 +132,8 @@ class Catalogue:
         """[items, vocabulary]"""
         if self._items is None:
             return self.shared.values[self.index_codes]
-        items = self._ordered[0]
-        columns = attribute_columns(items)[: len(self.shared.settings.attributes)]
-        return self.shared.vocabulary.encode(items.select(["item_id", *columns]))
+        columns = attribute_columns(self._items)[: len(self.shared.settings.attributes)]
+        return self.shared.vocabulary.encode(self._items.select(["item_id", *columns]))[self._ordered[0]]
 
     @cached_property
     def attribute_values(self) -> Ragged:
@@ -245,7 +249,7 @@ class Catalogue:
     def item_columns(self) -> UserColumns:
         if raw := self.others.get("items"):
             return UserColumns(raw, self.codes.find(raw.cells["item_id"]), len(self))
-        items, attributes = self._ordered[0], self.shared.settings.attributes
+        items, attributes = self.listed_items, self.shared.settings.attributes
         cells = {name: items[f"attribute_{at}"] for at, name in enumerate(attributes)} | {"item_id": self.ids}
         raw = RawColumns("Without inputs.items, the catalogue", [*cells], cells, Source())
         return UserColumns(raw, np.arange(len(self)), len(self))

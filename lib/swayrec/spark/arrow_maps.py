@@ -1,9 +1,7 @@
 """Run a function over a DataFrame's Arrow batches, in pieces of the size that suits it."""
 
 import contextlib
-import ctypes
 import json
-import platform
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
@@ -17,6 +15,7 @@ from pyspark.sql.types import StructType
 from swayrec.arrays.arrow import numbers
 from swayrec.arrays.batches import Batches
 from swayrec.arrays.kernels import Array
+from swayrec.arrays.memory import release_memory
 from swayrec.spark.releases import is_connect, to_arrow
 
 _BATCH_BYTES = 16 << 20
@@ -45,13 +44,6 @@ def map_tables(
                 release_memory()
 
     return frame.mapInArrow(run, from_arrow_schema(schema))
-
-
-def release_memory() -> None:
-    """Both allocators keep what was freed, which would add a few hundred MB to a worker's next peak."""
-    pa.default_memory_pool().release_unused()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def sum_arrays(frames: Iterable[DataFrame], work: Callable[[Batches], Iterable[Array]], length: int) -> Array:

@@ -14,9 +14,9 @@ import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.sql import SparkSession
 
+from swayrec.arrays.memory import release_memory
 from swayrec.errors import SetupError
 from swayrec.plugins import LOOSE_MODULES
-from swayrec.spark.arrow_maps import release_memory
 from swayrec.spark.releases import is_connect
 
 Content = TypeVar("Content")

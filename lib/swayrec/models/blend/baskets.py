@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from swayrec.arrays.kernels import Array, inner_kernel, kernel
+from swayrec.arrays.memory import release_memory
 from swayrec.arrays.sparse import row_ids, starts_of
-from swayrec.data.profiles import summing_matrix
 from swayrec.learning.records import NO_TIME, Records
 from swayrec.learning.training import Rows
 from swayrec.models.blend.split import Split
@@ -57,6 +57,7 @@ def gather_baskets(pieces: Iterable[Records], items: int) -> Baskets:
     """From records whose verdicts are `marks_of` their rows. Repeats are merged as they stream in."""
     kinds = np.uint64, np.int32, np.float32, np.int64, np.int8
     held, merge_at = [[np.zeros(0, kind) for kind in kinds]], _MERGE_AT
+    release_memory()
     for records in pieces:
         users, rows = pd.util.hash_array(records.user_ids.to_numpy(zero_copy_only=False)), records.rows
         columns = users[records.user], rows["item"], rows["weight"], rows["time"], rows["verdict"]
@@ -75,9 +76,13 @@ def _merged(held: list[list[Array]], items: int) -> tuple[Array, Baskets]:
     """It empties `held`, to save memory."""
     hashes, *columns = map(np.concatenate, zip(*held, strict=True))
     held.clear()
-    user, users = pd.factorize(hashes, sort=True)
-    by_user = summing_matrix(user, len(users), np.arange(len(user)), len(user))
-    return users, _merge(Baskets(by_user.indptr.astype(np.int64), *columns), by_user.indices, items)
+    release_memory()
+    order = np.argsort(hashes, kind="stable")
+    hashes.sort()
+    firsts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1])[: len(hashes)])
+    users, starts = hashes[firsts], np.append(firsts, len(hashes))
+    del hashes
+    return users, _merge(Baskets(starts, *columns), order, items)
 
 
 @kernel

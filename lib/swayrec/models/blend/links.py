@@ -13,6 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from swayrec.arrays.kernels import Array
+from swayrec.arrays.memory import release_memory
 from swayrec.arrays.sparse import scale_rows
 from swayrec.learning.catalogue import Catalogue
 from swayrec.learning.records import Records
@@ -110,6 +111,7 @@ class _Steps:
         rows = catalogue.shared.items.rows
         every = gather_baskets(records, len(rows))
         for number, table in enumerate(self.tables):
+            release_memory()
             for part, piece in enumerate(
                 self._pieces(table, every.for_links(table.kind, table.for_tuning), rows)
             ):

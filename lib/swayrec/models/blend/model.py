@@ -331,8 +331,7 @@ class Blend(PreferenceModel):
 
     # Explanations and views
 
-    @cached_property
-    def _features(self) -> Features:
+    def describe_features(self) -> Features:
         values = csr_array(diags_array((self.vocabulary.attribute != OWN) * 1.0))
         values.eliminate_zeros()
         sizes = self._item_features, len(self.vocabulary), len(GENERAL)
@@ -340,9 +339,6 @@ class Blend(PreferenceModel):
         items = np.append(np.tile(np.arange(len(self.items)), len(ITEM_ROUTES)), np.full(sum(sizes[1:]), -1))
         roles = np.repeat([BY_ITEM, BY_VALUE, BY_EVERYONE], sizes)
         return Features(held, roles, items, effect_threshold=0.25)  # contexts are shrunk, so little is noise
-
-    def describe_features(self) -> Features:
-        return self._features
 
     @property
     def _named_features(self) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from swayrec.arrays.kernels import Array, kernel
+from swayrec.arrays.memory import release_memory
 from swayrec.arrays.sparse import Ragged, incidence, spans, starts_of
 from swayrec.data.habits import Exclusion
 from swayrec.data.profiles import Total
@@ -55,7 +56,9 @@ def tune(catalogue: Catalogue, held: HeldOut, first: Mixture, exclusion: Exclusi
     # Few of the choices are light members', so their weight moves little. It starts on the safe side.
     first = first._replace(popularity=np.full(2, 2 * first.popularity.max()))
     trial, powers = _Trial(catalogue, held), (0.0, 0.0)
+    release_memory()
     trial.draw_rivals(first, exclusion, np.random.default_rng(seed))
+    release_memory()
     mixture, parts = trial.fit(first, powers)
     if trial.in_group and any(powers := trial.best_member_powers(mixture)):
         mixture, parts = trial.fit(first, powers)
@@ -112,6 +115,7 @@ class _Trial:
         )
         lists, plan = empty_lists(count, _HARD_RIVALS), Plan(_HARD_RIVALS, Average())
         for run, groups in self.groups(first):
+            release_memory()
             copy_lists(catalogue.ranker.rank(groups, filters.take(run), plan).lists, run, lists)
         vars(catalogue.ranker).pop("links", None)  # its memory is needed for the terms
         is_hard = lists.is_used

@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 from swayrec.arrays.arrow import distinct, flatten, numbers
 from swayrec.arrays.batches import Batches, key_of, pieces, split_on
+from swayrec.arrays.memory import release_memory
 from swayrec.arrays.sparse import row_ids
 from swayrec.data.contexts import NOWHERE, UNIVERSAL
 from swayrec.data.group_history import group_contexts
@@ -90,6 +91,7 @@ def map_requests(
     def run(batches: Batches) -> Iterator[pa.Table]:
         shared = catalogue.value.shared
         for _, parts in groupby(split_on(batches, "chunk"), key_of("chunk")):
+            release_memory()
             table = pa.Table.from_batches(list(parts))
             is_request = numbers(table["context"]) == NOWHERE
             members = shared.read_profiles(table.select(profile_columns).filter(~is_request))
