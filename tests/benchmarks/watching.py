@@ -20,7 +20,7 @@ def worker_memory():
     peak, done = Peak(), threading.Event()
 
     def watch():
-        while not done.wait(0.1):
+        while not done.wait(0.2):
             for child in psutil.Process().children(recursive=True):
                 with contextlib.suppress(psutil.Error):
                     if "pyspark.daemon" in child.cmdline():
