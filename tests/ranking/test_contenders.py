@@ -22,8 +22,8 @@ SETTINGS = {
 }
 
 
-def both_ways(world, method, k, caps=NO_CAPS):
-    ranker = Ranker(csr_array(world.vectors), NO_FACTORS, np.zeros(ITEMS), sections=SECTIONS)
+def both_ways(world, method, k, caps=NO_CAPS, sections=SECTIONS):
+    ranker = Ranker(csr_array(world.vectors), NO_FACTORS, np.zeros(ITEMS), sections=sections)
     plan = Plan(k, method, caps=caps)
     narrowed = ranker.rank(world.groups, world.filters, plan)
     ranker._has_contenders = False
@@ -47,7 +47,9 @@ def test_contenders_give_the_direct_list(name, seed, flags, k, share, size):
         world.filters = world.filters._replace(rules=random_rules(rng, ITEMS, REQUESTS)[0])
     caps = Caps(np.arange(ITEMS + 1), rng.integers(6, size=ITEMS, dtype=np.int32), np.ones(6, np.int32))
     method = kind(kind.Settings(**{SETTINGS[name]: share}) if SETTINGS[name] else None)
-    narrowed, direct = both_ways(world, method, k, caps if capped else NO_CAPS)
+    narrowed, direct = both_ways(
+        world, method, k, caps if capped else NO_CAPS, SECTIONS if seed % 3 else None
+    )
     assert listed(narrowed) == listed(direct)
 
 

@@ -31,7 +31,8 @@ Stored = Callable[[], tuple[Duplicates, Relevance]]  # called only if some reque
 NO_CAPS = Caps(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32))
 _ANYONE = Sparse.of(csr_array([[1.0]]))  # the profile for vectors that hold popularity alone
 BLOCK_CELLS = 1 << 20
-_FEW_LEFT = _FEW_CONTENDERS = 16
+_FEW_LEFT = 16
+_ITEMS_A_CONTENDER = 16  # with fewer, to score them all is as quick
 SMALL_CATALOGUE = 2048  # below this, no shortcut pays for reading a list
 
 
@@ -219,7 +220,7 @@ class Ranker:
         needs, left = batch.plan.method.needs(batch.plan.k), requests
         if not needs or not self._has_contenders or batch.groups.profiles.values.min(initial=0) < 0:
             return requests[:0]
-        while len(left) and max(needs[:2]) <= self.items // _FEW_CONTENDERS:
+        while len(left) and max(needs[:2]) <= self.items // _ITEMS_A_CONTENDER:
             members = np.diff(batch.groups.starts)[left]
             cells = members * (needs.by_mean + members * needs.own)
             left = np.concatenate([self._rank_contenders(batch, run, needs) for run in runs(left, cells)])

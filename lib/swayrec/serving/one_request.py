@@ -77,11 +77,8 @@ def _by_links(strategy: Strategy, recommender: Recommender, request: Requests) -
     weighed, groups = recommender.groups(request, strategy.policy)
     if not len(weighed.rows):
         return None
-    links, scales, plan = (
-        recommender.catalogue.ranker.links,
-        recommender.scales(request, weighed),
-        strategy.plan,
-    )
+    links, plan = recommender.catalogue.ranker.links, strategy.plan
+    scales = recommender.scales(request, weighed)
     lists, first, processed = empty_lists(1, plan.k), np.zeros(1, np.int64), np.zeros(1, np.int64)
     kind = plan.method.monotone or MEAN
     scan_links(links.postings, links.sums, groups, request.filters, scales, first, kind, lists, processed)

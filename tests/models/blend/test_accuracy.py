@@ -28,7 +28,9 @@ def test_the_default_model_keeps_its_accuracy(fitted, log, floor):
 
 
 @pytest.mark.parametrize("log", ["saopaulo", "mafengwo"])
-@pytest.mark.parametrize(("method", "excludes"), [("sway", "auto"), ("lm", False), ("ms", "group"), ("avg", True)])
+@pytest.mark.parametrize(
+    ("method", "excludes"), [("sway", "auto"), ("lm", False), ("ms", "group"), ("avg", True)]
+)
 def test_a_lone_request_gets_what_a_batch_gets(fitted, log, method, excludes):
     task, model = fitted(log)
     local, options = model.local(), {"method": method, "exclude_chosen": excludes}
@@ -36,6 +38,11 @@ def test_a_lone_request_gets_what_a_batch_gets(fitted, log, method, excludes):
     asked["members"] = [members[: 1 if at % 5 == 0 else 8] for at, members in enumerate(asked.members)]
     times = [time.to_pydatetime() for time in asked.time] if "time" in asked else [None] * 60
     with spy_on(OneRequest, "recommend") as answers:
-        alone = [local.recommend(members, 10, time=time, **options) for members, time in zip(asked.members, times, strict=True)]
-    assert pa.concat_tables(alone) == local.recommend_batch(asked, 10, **options).select(alone[0].column_names)
+        alone = [
+            local.recommend(members, 10, time=time, **options)
+            for members, time in zip(asked.members, times, strict=True)
+        ]
+    assert pa.concat_tables(alone) == local.recommend_batch(asked, 10, **options).select(
+        alone[0].column_names
+    )
     assert sum(answer is not None for answer in answers) > 50

@@ -105,11 +105,8 @@ def _drop_weak(row: _Row, length: int, quota: int) -> int:
     while level > 0 and (above := above + row.counts[level]) < quota:
         level -= 1
     for at in range(np.uint64(length)):
-        own, strength, to = (
-            np.int64(row.bits[at] >> np.uint32(_FINE_BITS)),
-            row.strengths[at],
-            np.uint64(left),
-        )
+        own = np.int64(row.bits[at] >> np.uint32(_FINE_BITS))
+        strength, to = row.strengths[at], np.uint64(left)
         row.targets[to], row.sums[to], row.strengths[to] = row.targets[at], row.sums[at], strength
         row.counts[np.uint64(own)] = 0
         left += (own >= level) & (strength > 0)
@@ -119,12 +116,8 @@ def _drop_weak(row: _Row, length: int, quota: int) -> int:
 @inline_kernel
 def _keep(kept: _Kept, source: int, row: _Row, length: int, quota: int) -> None:
     """Of equals, the earlier ones."""
-    left, end, bar, ties = (
-        _drop_weak(row, length, quota) * (quota > 0),
-        kept.starts[source],
-        np.uint32(0),
-        quota,
-    )
+    left = _drop_weak(row, length, quota) * (quota > 0)
+    end, bar, ties = kept.starts[source], np.uint32(0), quota
     for bit in range(30 if left > quota else -1, -1, -1):  # the bits of floats above 0 rank as those do
         higher, reaching = np.uint32(bar | (1 << bit)), 0
         for at in range(np.uint64(left)):
@@ -186,14 +179,11 @@ def _count(
                     amount *= np.float32(direction / max(1, abs(np.int64(at) - entry)))
                 row.targets[np.uint64(count)] = item
                 count += bits[item] == _MINUS_ZERO
-                together[item] += amount + np.float32(0)
+                together[item] += amount + np.float32(0)  # never -0
         together[source] = -0.0
         for at in range(np.uint64(count)):
             item = np.uint32(row.targets[at])
-            row.sums[at], row.strengths[at], together[item] = (
-                together[item],
-                together[item] * damping[item],
-                -0.0,
-            )
+            row.sums[at], row.strengths[at] = together[item], together[item] * damping[item]
+            together[item] = -0.0
         _keep(kept, source, row, count, quota)
     return _Kept(kept.starts, kept.targets[: kept.starts[-1]], kept.sums[: kept.starts[-1]])
