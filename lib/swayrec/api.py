@@ -205,7 +205,7 @@ def status(config: Config, *, progress: Progress | None = None) -> Status:
 
     path = settings.model.path
     on_disk = read_status_on_disk(path) if path and is_local(path) and not is_set_up_elsewhere() else None
-    return on_disk or read_status(_open("status", settings, progress)[1])
+    return on_disk or read_status(_start(settings, progress))
 
 
 @storage_errors()
@@ -266,13 +266,18 @@ def forget(config: Config, user_ids: Ids, *, progress: Progress | None = None) -
 def _open(
     job: str, config: Config, progress: Progress | None, frames: Mapping[str, Any] | None = None
 ) -> tuple[Settings, Store]:
-    settings, progress = checked_settings(job, config, _given(frames or {})), progress or Progress()
+    settings = checked_settings(job, config, _given(frames or {}))
+    return settings, _start(settings, progress)
+
+
+def _start(settings: Settings, progress: Progress | None) -> Store:
+    progress = progress or Progress()
     with progress.step("Starting Spark"):
         spark = session_for(settings)
         from swayrec.spark.store.model_store import Store
         from swayrec.spark.tasks import counting_tasks
     progress.counting_tasks = partial(counting_tasks, spark)
-    return settings, Store(spark, settings.model)
+    return Store(spark, settings.model)
 
 
 def _given(frames: Mapping[str, Any]) -> list[str]:

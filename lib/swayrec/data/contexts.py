@@ -7,7 +7,7 @@ too, and the universal context is 0.
 import math
 import unicodedata
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -142,8 +142,13 @@ class Contexts:
 
     def complete(self, codes: Array) -> Array:
         """Each code if it assigns every dimension, else the universal context. `per_item` ones do not count."""
-        if 4 * (count := math.prod(self.sizes.tolist())) < len(codes):  # a log has many rows to the context
-            return self.complete(np.arange(count))[codes]
+        return self._completed(codes)
+
+    @cached_property
+    def _completed(self) -> Callable[[Array], Array]:
+        return self.tabulated(self._complete)
+
+    def _complete(self, codes: Array) -> Array:
         digits = self.digits(codes)[:, self._shared]
         return np.where(digits.all(axis=1), digits @ self.strides[self._shared], UNIVERSAL)
 

@@ -26,7 +26,6 @@ from swayrec.ranking.methods.aggregates import MEAN
 from swayrec.ranking.methods.method import Method
 from swayrec.ranking.ranker import NO_CAPS, SMALL_CATALOGUE, Ranker
 from swayrec.ranking.scales import ItemScales
-from swayrec.ranking.score_bounds import ScoreBounds
 from swayrec.ranking.scoring import Space
 from swayrec.ranking.threshold import Duplicates
 from swayrec.ranking.windows import EVER, Windows
@@ -86,9 +85,8 @@ class Catalogue:
     def titles(self) -> pa.Array:
         """An item that has none goes by its title at the fit, or else by its id."""
         codes = pa.array(self.index_codes, mask=self.index_codes < 0)
-        return titles_of(
-            self.listed_items, pc.coalesce(self.shared.items.titles.take(codes), texts(self.ids))
-        )
+        own = self._table.drop_columns(attribute_columns(self._table)).take(self._ordered[0])
+        return titles_of(own, pc.coalesce(self.shared.items.titles.take(codes), texts(self.ids)))
 
     def cells(self, name: str) -> pa.Array:
         """Each item's value in one of the columns of `items`."""
@@ -127,9 +125,9 @@ class Catalogue:
     def codes(self) -> Codes:
         return Codes(texts(self.ids))
 
-    @cached_property
+    @property
     def values(self) -> csr_array:
-        """[items, vocabulary]"""
+        """[items, vocabulary]. It is quickly made, and too large to keep."""
         if self._items is None:
             return self.shared.values[self.index_codes]
         columns = attribute_columns(self._items)[: len(self.shared.settings.attributes)]
@@ -138,8 +136,9 @@ class Catalogue:
     @cached_property
     def attribute_values(self) -> Ragged:
         """`values`, without those that stand for single items."""
-        kept = self.shared.vocabulary.attribute[self.values.indices] != OWN
-        return Ragged.of(starts_of(kept)[self.values.indptr], self.values.indices[kept])
+        values = self.values
+        kept = self.shared.vocabulary.attribute[values.indices] != OWN
+        return Ragged.of(starts_of(kept)[values.indptr], values.indices[kept])
 
     def _vectors(self) -> csr_array:
         return self.shared.preferences.vectors(self.values, self.index_codes)
@@ -185,10 +184,6 @@ class Catalogue:
     def caution(self) -> Array | None:
         model = self.shared.preferences
         return model.caution(self.index_codes) if isinstance(model, RatingModel) else None
-
-    @cached_property
-    def score_bounds(self) -> ScoreBounds:
-        return ScoreBounds.of(self.ranker.space, self.ranker.vectors, self.shared.preferences.fine_features)
 
     @cached_property
     def lift_space(self) -> Space:

@@ -15,6 +15,7 @@ from swayrec.learning.records import NO_TIME, Records
 from swayrec.learning.relevance_lists import favourites
 from swayrec.ranking.credit import Judge, credit_among_all, credit_among_available
 from swayrec.ranking.direct import score_pairs
+from swayrec.ranking.postings import NO_HOLDERS
 
 _LEAST_LIFT = 0.05
 
@@ -79,9 +80,10 @@ def _credits(catalogue: Catalogue, preferences: Profiles, judged: tuple[Array, .
 def _top_k_credit(
     catalogue: Catalogue, profiles: csr_array, chosen: Ragged, times: Array, top_k: int
 ) -> Array:
-    judge = Judge(catalogue.ranker.space, catalogue.score_bounds, Sparse.of(profiles), top_k)
     if catalogue.availability is None:
+        judge = Judge(catalogue.ranker.space, NO_HOLDERS, Sparse.of(profiles), top_k)
         return credit_among_all(judge, chosen, favourites(catalogue, profiles, top_k + 4), catalogue.copies)
+    judge = Judge(*catalogue.ranker.links_apart, Sparse.of(profiles), top_k)
     return credit_among_available(judge, chosen, catalogue.unfiltered.windows, catalogue.changes, times)
 
 

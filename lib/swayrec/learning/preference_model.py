@@ -243,11 +243,6 @@ class PreferenceModel(ABC):
         return np.zeros(0, np.int32)
 
     @property
-    def fine_features(self) -> Array:
-        """Which features make vectors long while they add little to a score, or empty. See `ScoreBounds`."""
-        return np.zeros(0, bool)
-
-    @property
     def sections(self) -> Sections | None:
         """For a model whose scores come mostly from links between items."""
         return None

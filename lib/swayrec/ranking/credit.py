@@ -12,16 +12,18 @@ from swayrec.arrays.sparse import Ragged, Sparse, row_ids
 from swayrec.ranking.eligibility import NO_FILTERS, list_eligible, most_eligible
 from swayrec.ranking.order import ROUNDING_ERROR, round_score
 from swayrec.ranking.ranker import runs
-from swayrec.ranking.score_bounds import ScoreBounds, fine_norm
 from swayrec.ranking.scoring import Space, erase, score, spread
 from swayrec.ranking.windows import Windows
 
 
 class Judge(NamedTuple):
-    """What decides whether a choice was among a member's best."""
+    """What decides whether a choice was among a member's best.
+
+    A score is that in `space`, plus what the features in `holders` give. Those are added up for all items at once.
+    """
 
     space: Space
-    bounds: ScoreBounds
+    holders: Sparse  # [the first features, items], or empty
     profiles: Sparse
     top_k: int
 
@@ -74,40 +76,51 @@ def _credit(
 
     `chosen_by` has each choice's profile and item. `against` has lists of other items, and each choice's list.
     """
-    (space, bounds, profiles, top_k), (rows, items), (others, list_of) = judge, chosen_by, against
+    (space, _, profiles, top_k), (rows, items), (others, list_of) = judge, chosen_by, against
     dense, undecided, row = np.zeros(space.width), np.zeros(len(choices), np.bool_), -1
-    norm = 0.0
+    linked = np.zeros(len(space.vectors.starts) - 1)
     for at, choice in enumerate(choices):
         if rows[choice] != row:
             if row >= 0:
                 erase(profiles, row, dense)
             row = rows[choice]
             spread(profiles, row, 1.0, dense)
-            norm = fine_norm(bounds, profiles, row)
-        chosen = round_score(score(space, dense, items[choice]))
-        above, level, below = _count_others(judge, dense, norm, others, list_of[choice], copies, chosen)
+            _follow_links(judge, row, linked)
+        chosen = round_score(linked[items[choice]] + score(space, dense, items[choice]))
+        above, level, below = _count_others(judge, dense, linked, others, list_of[choice], copies, chosen)
         credits[choice] = min(1.0, (top_k - above) / max(1, level)) if above < top_k else 0.0
         undecided[at] = above < top_k and below == 0
     return choices[undecided]
 
 
 @inline_kernel
+def _follow_links(judge: Judge, row: int, linked: Array) -> None:
+    holders, profiles = judge.holders, judge.profiles
+    if not len(holders.values):
+        return
+    for item in range(len(linked)):
+        linked[item] = 0.0
+    for entry in range(profiles.starts[row], profiles.starts[row + 1]):
+        feature, weight = profiles.features[entry], profiles.values[entry]
+        if feature < len(holders.starts) - 1:
+            for at in range(np.uint64(holders.starts[feature]), np.uint64(holders.starts[feature + 1])):
+                linked[np.uint32(holders.features[at])] += weight * holders.values[at]
+
+
+@inline_kernel
 def _count_others(
-    judge: Judge, dense: Array, norm: float, others: Ragged, row: int, copies: Array, chosen: float
+    judge: Judge, dense: Array, linked: Array, others: Ragged, row: int, copies: Array, chosen: float
 ) -> tuple[int, int, int]:
-    space, bounds, _, top_k = judge
     above, level, below, margin = 0, 0, 0, ROUNDING_ERROR * abs(chosen)
     for at in range(np.uint64(others.starts[row]), np.uint64(others.starts[row + 1])):
         other = np.uint32(others.values[at])
-        value = score(bounds.coarse, dense, other)
-        if norm and value <= chosen + margin <= value + norm * bounds.fine_norms[other] + 2 * margin:
-            value = score(space, dense, other)
+        value = linked[other] + score(judge.space, dense, other)
         if value < chosen - margin or round_score(value) < chosen:
             below += 1
         elif round_score(value) == chosen:
             level += copies[other] if len(copies) else 1
         else:
             above += copies[other] if len(copies) else 1
-            if above >= top_k:
+            if above >= judge.top_k:
                 break
     return above, level, below

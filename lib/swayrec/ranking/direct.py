@@ -3,7 +3,7 @@
 import numpy as np
 
 from swayrec.arrays.kernels import Array, kernel
-from swayrec.arrays.sparse import Ragged, Sparse, spans, starts_of
+from swayrec.arrays.sparse import Ragged, Sparse, starts_of
 from swayrec.ranking.block import Block
 from swayrec.ranking.scales import NO_SCALES, Scales, scale_block
 from swayrec.ranking.scoring import Groups, Space, alone, mix, score, score_in_lanes, unmix
@@ -29,9 +29,8 @@ def score_block(
     scored, rows = groups, requests
     member_starts, weights = np.arange(len(requests) + 1), np.ones(len(requests))
     if not mixed:
-        member_starts, members = spans(groups.starts, requests)
-        scored, rows = alone(groups.profiles, groups.rows[members]), np.arange(len(members))
-        weights = groups.weights[members]
+        member_starts, members, weights, _ = groups.take(requests)
+        scored, rows = alone(groups.profiles, members), np.arange(len(members))
     score_starts = starts_of(np.diff(member_starts) * np.diff(eligible.starts))
     if ascending and _lanes_pay(space, len(rows), score_starts[-1]):
         every = np.empty((len(rows), _items(space)))  # NumPy asks for huge pages, and numba does not

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from swayrec.arrays.kernels import Array, kernel
-from swayrec.arrays.sparse import Sparse
+from swayrec.arrays.sparse import Ragged, Sparse
 from swayrec.ranking.simd import BLOCK
 
 MOST_MEMBERS = 8  # whose sums are kept apart
+NO_HOLDERS = Sparse(*Ragged.empty(), np.zeros(0))
 
 
 class Sections(NamedTuple):

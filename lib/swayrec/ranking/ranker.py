@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
 from swayrec.arrays.kernels import Array, kernel
 from swayrec.arrays.sparse import Ragged, Sparse, scale_rows
@@ -19,7 +19,7 @@ from swayrec.ranking.link_scan import scan_links
 from swayrec.ranking.methods.aggregates import MEAN
 from swayrec.ranking.methods.method import Method
 from swayrec.ranking.methods.monotone import Average
-from swayrec.ranking.postings import LinkIndex, Sections, postings_of
+from swayrec.ranking.postings import NO_HOLDERS, LinkIndex, Sections, postings_of
 from swayrec.ranking.rules import boost_block
 from swayrec.ranking.scales import NO_ITEM_SCALES, NO_SCALES, ItemScales, Scales
 from swayrec.ranking.scan import scan, scan_cost
@@ -112,6 +112,15 @@ class Ranker:
         return LinkIndex(
             postings_of(self.space.vectors, self.sections, self.unscaled.items.peaks, self._item_of_code)
         )
+
+    @cached_property
+    def links_apart(self) -> tuple[Space, Sparse]:
+        """The space without the linked features, and their holders."""
+        if not self.sections:
+            return self.space, NO_HOLDERS
+        rest = self.vectors @ diags_array(1.0 * (np.arange(self.space.width) >= self.sections.linked))
+        rest.eliminate_zeros()
+        return self.space._replace(vectors=Sparse.of(rest)), self.links.postings.holders
 
     @cached_property
     def extremes(self) -> tuple[Array, Array]:

@@ -6,7 +6,8 @@ import os
 import pickle
 import sys
 import tempfile
-from functools import cache, cached_property
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -26,7 +27,7 @@ _unpacked: dict[str, Any] = {}
 
 
 class Broadcast(Generic[Content]):
-    """Travels in the closure. On Spark Connect a large one is a file: in SWAYREC_STAGING, or uploaded."""
+    """A small one travels in the closure. On Spark Connect a large one is a file: in SWAYREC_STAGING, or uploaded."""
 
     def __init__(self, spark: SparkSession, content: Content) -> None:
         for name in LOOSE_MODULES & sys.modules.keys():
@@ -36,8 +37,11 @@ class Broadcast(Generic[Content]):
         self._name = _name_of(packed)
         self._packed: bytes | None = None
         self._staged: Path | None = None
-        if len(packed) <= MOST_IN_CLOSURE or not is_connect(spark):
+        self._sent: Any = None
+        if len(packed) <= MOST_IN_CLOSURE:
             self._packed = packed
+        elif not is_connect(spark):
+            self._sent = spark.sparkContext.broadcast(_Unpacking(packed, self._size))
         elif staging := os.environ.get("SWAYREC_STAGING"):
             self._staged = Path(_folder_until_exit(staging).name, self._name)
             if not self._staged.exists():
@@ -49,16 +53,15 @@ class Broadcast(Generic[Content]):
                 Path(folder, self._name).write_bytes(packed)
                 spark.addArtifacts(str(Path(folder, self._name)), file=True)
 
-    @cached_property
+    @property
     def value(self) -> Content:
-        """Only a worker asks, and it has no more use for the packed copy."""
         if self._name not in _unpacked:
             _unpacked.clear()  # a worker outlives a job
             release_memory()
             pa.set_cpu_count(1)  # Spark gives a task one core
-            pickled = pa.decompress(self._packed or self._read_file(), self._size, "zstd", asbytes=True)
-            _unpacked[self._name] = pickle.loads(pickled)
-        self._packed = None
+            _unpacked[self._name] = (
+                self._sent.value if self._sent else _unpack(self._packed or self._read_file(), self._size)
+            )
         return _unpacked[self._name]
 
     def _read_file(self) -> bytes:
@@ -72,6 +75,21 @@ class Broadcast(Generic[Content]):
         if _name_of(packed) != self._name:
             raise SetupError(f"The catalogue's file {self._name} changed on its way to a worker.")
         return packed
+
+
+@dataclass
+class _Unpacking:
+    """It arrives as what it holds. Spark keeps what arrives, and bytes would be a second copy."""
+
+    packed: bytes
+    size: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpack, (self.packed, self.size)
+
+
+def _unpack(packed: bytes, size: int) -> Any:
+    return pickle.loads(pa.decompress(packed, size, "zstd", asbytes=True))
 
 
 def _name_of(packed: bytes) -> str:

@@ -78,7 +78,7 @@ def _merged(held: list[list[Array]], items: int) -> tuple[Array, Baskets]:
     held.clear()
     release_memory()
     order = np.argsort(hashes, kind="stable")
-    hashes.sort()
+    hashes = hashes[order]
     firsts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1])[: len(hashes)])
     users, starts = hashes[firsts], np.append(firsts, len(hashes))
     del hashes

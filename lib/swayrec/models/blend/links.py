@@ -28,6 +28,8 @@ from swayrec.ranking.windows import EVER
 LIMITS = {"near": (100, 4_000_000), "next": (50, 1_500_000), "company": (50, 1_500_000)}
 BLOCK_RECORDS = 4_000_000
 _VISITS, _VISITS_A_RECORD = 2e9, 100  # pairs counted for one table: the first over all blocks, or the second
+_MOST_PARTS, _MOST_HELD = 25, 6_000_000  # the second is in pairs, for one part
+_SPARE = 6  # past that, a running sum keeps so many times the pairs that are wanted
 _FACTORS_WEIGHT = 0.3
 _PARTS = "weights", "sources", "starts"
 
@@ -105,7 +107,7 @@ class _Steps:
 
     @property
     def parts(self) -> int:
-        return 2 * self.blocks + 1 if self.blocks > 1 else 1
+        return min(2 * self.blocks + 1, _MOST_PARTS) if self.blocks > 1 else 1
 
     def count(self, catalogue: Catalogue, records: Iterable[Records]) -> Keyed:
         rows = catalogue.shared.items.rows
@@ -128,15 +130,15 @@ class _Steps:
 
     def add_up(self, catalogue: Catalogue, key: int, pieces: Iterable[Learned]) -> Keyed:
         (number, part), rows = divmod(key, self.parts), catalogue.shared.items.rows
-        together, by_item, users = [], [], 0
+        wanted, damping = self.tables[number].candidates(rows)[part :: self.parts], _damping(rows)
+        together, by_item, users = list[csr_array](), np.zeros((3, len(wanted))), 0
         for piece in pieces:
+            if sum(each.nnz for each in together) > _MOST_HELD:
+                together = [strongest(_total(together), damping, _SPARE * wanted)]
             together.append(_unpacked(piece, len(rows)).together)
-            by_item.append(piece["by_item"])
-            users += int(piece["users"])
-        kept = strongest(
-            _total(together), _damping(rows), self.tables[number].candidates(rows)[part :: self.parts]
-        )
-        yield number, _packed(Pairs(kept, *np.sum(by_item, axis=0)), users=users, part=part)
+            by_item, users = by_item + piece["by_item"], users + int(piece["users"])
+        kept = strongest(_total(together), damping, wanted)
+        yield number, _packed(Pairs(kept, *by_item), users=users, part=part)
 
     def finish(self, catalogue: Catalogue, number: int, pieces: Iterable[Learned]) -> Keyed:
         table, rows = self.tables[number], catalogue.shared.items.rows

@@ -123,12 +123,6 @@ class Blend(PreferenceModel):
         return self._item_features + len(self.vocabulary) + len(GENERAL)
 
     @property
-    def fine_features(self) -> Array:
-        if self.scale:  # a dislike is a negative entry
-            return super().fine_features
-        return np.arange(self.width) < self._item_features
-
-    @property
     def sections(self) -> Sections:
         """Each attribute is a family, and so is each general feature. In all, an entry is about its item's rate."""
         attributes, lift = len(self.preferences.attributes), self.learned["lift"]

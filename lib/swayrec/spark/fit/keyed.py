@@ -1,6 +1,5 @@
 """Shuffle bundles of arrays by a key, in cells that are small enough for Spark to batch."""
 
-import secrets
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
@@ -16,9 +15,10 @@ from swayrec.spark.store.model_store import PARTS, cut, join
 KEYED = PARTS.append(pa.field("key", pa.int32()))
 
 
-def to_cells_by_key(results: Keyed) -> Iterator[pa.Table]:
+def to_cells_by_key(source: int, results: Keyed) -> Iterator[pa.Table]:
+    """A key gets one bundle from each `source` at most, and in their order."""
     for key, arrays in results:
-        cells = cut(secrets.token_hex(8), to_npz(arrays))
+        cells = cut(f"{source:010}", to_npz(arrays))
         yield cells.append_column("key", pa.repeat(key, len(cells)))
 
 
@@ -30,7 +30,7 @@ def a_task_each(frame: DataFrame, key: str, keys: int) -> DataFrame:
 def reduce_by_key(cells: DataFrame, work: Callable[[int, Iterable[Learned]], Keyed], keys: int) -> DataFrame:
     def run(batches: Batches) -> Iterator[pa.Table]:
         for key, parts in groupby(split_on(batches, "key"), key_of("key")):
-            yield from to_cells_by_key(work(key, _bundles(parts)))
+            yield from to_cells_by_key(key, work(key, _bundles(parts)))
 
     return map_tables(a_task_each(cells, "key", keys).sortWithinPartitions("key", "name", "part"), run, KEYED)
 

@@ -106,10 +106,10 @@ class SparkTraining(Training):
                 yield Records.of(Kind.SOLO, *distinct(ids), **kept, context=0).to_cells(blocks)
 
         def run_first(batches: Batches) -> Iterator[pa.Table]:
-            for _, block in groupby(split_on(batches, "bucket"), key_of("bucket")):
+            for bucket, block in groupby(split_on(batches, "bucket"), key_of("bucket")):
                 cells = pieces(block, PIECE_ROWS, 4 << 20)
                 yield from to_cells_by_key(
-                    first(catalogue.value, (Records.from_cells(Kind.SOLO, each) for each in cells))
+                    bucket, first(catalogue.value, (Records.from_cells(Kind.SOLO, each) for each in cells))
                 )
 
         cells = union(map_tables(rows, pack, records.SCHEMA) for rows in self._row_frames(with_keys, True))

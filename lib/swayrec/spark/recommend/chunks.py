@@ -27,7 +27,7 @@ from swayrec.spark.broadcast import Broadcast
 from swayrec.spark.recommend.requests import Batch, good_requests
 from swayrec.spark.shards import in_shards
 
-CHUNK_MEMBERS = 12_000
+CHUNK_MEMBERS = 8_000
 CHUNK_BYTES = 64 << 20
 CHUNK_ROWS = 1_000_000
 
