@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from swayrec import limits
 from swayrec.arrays.arrow import Codes, combine_chunks, distinct, flatten, numbers, texts
@@ -15,6 +15,7 @@ from swayrec.data.items import attribute_columns
 from swayrec.errors import InputError
 
 OWN = -1  # the attribute of a value that stands for one item
+_ITEMS_AT_ONCE = 1 << 16  # to encode them takes six times the memory of the result
 
 
 def values_held(items: pa.Table, column: str) -> tuple[pa.Array, csr_array]:
@@ -77,6 +78,10 @@ class Vocabulary:
 
     def encode(self, items: pa.Table) -> csr_array:
         """items × values, of ones. Unknown values are ignored, and an item with none is its own value."""
+        firsts = range(0, max(1, items.num_rows), _ITEMS_AT_ONCE)
+        return vstack([self._encode(items.slice(first, _ITEMS_AT_ONCE)) for first in firsts], format="csr")
+
+    def _encode(self, items: pa.Table) -> csr_array:
         rows, columns = [], []
         unvalued = np.ones(items.num_rows, bool)
         for attribute, column in enumerate(attribute_columns(items)):

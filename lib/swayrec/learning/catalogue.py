@@ -175,10 +175,13 @@ class Catalogue:
         if rows.all() or not shared.items.rows.any() or not shared.settings.attributes:
             return own
         # On a scale like a logarithm's, so that one hit does not carry all that shares a value with it.
-        sizes, held = np.arcsinh(people[shared.items.rows > 0]), shared.values[shared.items.rows > 0]
-        by_value = (sizes @ held + _PRIOR_ITEMS * sizes.mean()) / (held.sum(axis=0) + _PRIOR_ITEMS)
-        values = row_shares(self.attribute_values.matrix(len(by_value)))
-        return np.where(rows > 0, own, np.sinh(values @ by_value))
+        is_logged = shared.items.rows > 0
+        sizes = np.arcsinh(people) * is_logged
+        usual = _PRIOR_ITEMS * sizes[is_logged].mean()
+        by_value = (sizes @ shared.values + usual) / (is_logged @ shared.values + _PRIOR_ITEMS)
+        new = np.flatnonzero(rows == 0)
+        own[new] = np.sinh(row_shares(self.attribute_values.take(new).matrix(len(by_value))) @ by_value)
+        return own
 
     @cached_property
     def caution(self) -> Array | None:

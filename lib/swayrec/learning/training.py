@@ -90,8 +90,8 @@ class Logs(ABC):
     ) -> dict[int, Learned]:
         """Call `first` on each of so many `blocks` of users, then each step on all that was yielded under one key.
 
-        A step comes with its number of keys, and gets its arrays in a fixed order. A record's weight is its row's liking, and its verdict the row's
-        `label`. Returns what the last step yielded.
+        A step comes with its number of keys, and gets its arrays in a fixed order. A record's weight is its row's
+        liking, and its verdict the row's `label`. Returns what the last step yielded.
         """
 
 
