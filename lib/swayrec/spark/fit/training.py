@@ -28,7 +28,7 @@ from swayrec.spark.fit.keyed import KEYED, a_task_each, collect_by_key, reduce_b
 from swayrec.spark.fit.log_stats import LogStats
 from swayrec.spark.fit.profiles import LOG_BYTES, to_cells
 from swayrec.spark.fit.sample import sample_users
-from swayrec.spark.inputs.members import group_key
+from swayrec.spark.inputs.members import chooser_key
 from swayrec.spark.releases import to_arrow
 from swayrec.spark.store.model_store import PARTS, cut, join
 from swayrec.spark.store.scratch import stage_table, staged_table
@@ -61,9 +61,7 @@ class SparkTraining(Training):
             in_group = "members" in log.rows.columns
             rows = log.rows.drop("rating", *([] if log.feedback.scale else ["weight"]))
             if with_keys:
-                rows = rows.withColumn(
-                    "group_key", group_key(F.col("members") if in_group else F.array("user_id"))
-                )
+                rows = rows.withColumn("group_key", chooser_key(rows))
             rows = rows.withColumn("in_group", F.lit(in_group))
             yield rows if with_users else rows.drop("user_id", "members")
 

@@ -20,6 +20,15 @@ def group_key(members: Column) -> Column:
     return F.xxhash64(F.sort_array(members.cast("array<string>")))  # `array_sort` is not compiled
 
 
+def chooser_key(log: DataFrame) -> Column:
+    """The `group_key` of each row's members, or of its user alone, for whom no array is needed."""
+    return (
+        group_key(F.col("members"))
+        if "members" in log.columns
+        else F.xxhash64(F.col("user_id").cast("string"))
+    )
+
+
 def is_too_large(members: Column) -> Column:
     return F.array_size(members) > limits.GROUP_SIZE
 
