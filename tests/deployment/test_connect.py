@@ -14,4 +14,4 @@ def test_everything_runs_through_a_connect_server(tmp_path):
     }  # a modest catalogue is then too large
     with connect_server(tmp_path, **small_messages) as env:
         client = ["tests/deployment/on_connect.py", f"--basetemp={tmp_path / 'client'}", "--tb=short"]
-        run(sys.executable, "-m", "pytest", *client, cwd=ROOT, env=env)
+        run(sys.executable, "-m", "pytest", "-m", "", *client, cwd=ROOT, env=env)

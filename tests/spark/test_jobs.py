@@ -12,6 +12,8 @@ from swayrec import limits
 from swayrec.cli import main
 from tests.conftest import SET_BY_DELTA
 
+pytestmark = pytest.mark.quick
+
 FILES = {
     "config.yaml": """
 inputs:

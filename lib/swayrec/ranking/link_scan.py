@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from swayrec.arrays.kernels import Array, inline_kernel, kernel
+from swayrec.arrays.kernels import Array, Integer, inline_kernel, kernel
 from swayrec.ranking.block import Lists
 from swayrec.ranking.eligibility import Filters, is_eligible
 from swayrec.ranking.methods.aggregates import MEAN, MIN, aggregate
@@ -22,7 +22,7 @@ from swayrec.ranking.shortlists import select
 from swayrec.ranking.simd import BLOCK, at_least_in_block, largest_in_block, prefetch
 
 _ROUNDS = 8  # each lowers the bar to a quarter
-_MOST_SCORED = 1 << 14  # beside a quarter of the items
+_MOST_SCORED = 1 << 14  # beside a quarter of the items, before a mean is left to the scan
 _AHEAD = 3  # lists of holders that are fetched while one is read
 _ITEMS_A_LINK = 10  # that such a pass gets through in the same time
 _MARGIN = 1 + ROUNDING_ERROR
@@ -243,33 +243,26 @@ def _rank(
         for block in range(np.uint64(len(work.bounds))):
             if work.bounds[block] * postings.block_peak[block] * most < bar:
                 continue
-            first = block * np.uint64(BLOCK)
-            for member in range(np.uint64(members)):
-                for at in range(np.uint64(BLOCK)):
-                    bound = (
-                        sums.of_items[member, first + at] + work.slopes[member] * postings.reach[first + at]
-                    )
-                    work.in_block[at] = _join(kind, member == 0, work.in_block[at], bound)
-            for factor in range(scales.rows.shape[1]):
-                row = np.uint64(scales.rows[request, factor])
-                for at in range(min(np.uint64(BLOCK), np.uint64(items) - first)):
-                    work.in_block[at] *= scales.items.table[row, first + at]
-            passing = at_least_in_block(work.in_block, bar / most)
+            passing = _bound_items(postings, sums, work, scales, request, block, members, kind, bar / most)
             while passing:
                 at = trailing_zeros(passing)
-                item, passing = int(np.int64(first + at)), passing & (passing - np.uint64(1))
+                item, passing = (
+                    int(np.int64(block * np.uint64(BLOCK) + at)),
+                    passing & (passing - np.uint64(1)),
+                )
                 if item >= items or not is_allowed(rules, request, item):
                     continue
                 boost = boost_of(rules, request, item)
                 if not bar <= work.in_block[at] * boost * _MARGIN < high:
                     continue
-                scale = scale_of(scales, request, item)
-                for member in range(members):
-                    work.scores[member] = boosted(_score(postings, sums, member, item) * scale, boost)
+                # Under the least of the scores, one low one decides. The bar may yet fall, but the list's last not.
+                floor = heap[0, 0] / _MARGIN if kind == MIN and size == len(heap) else -np.inf
+                scale, scored = scale_of(scales, request, item), scored + 1
+                if not _score_members(postings, sums, work, members, item, scale, boost, floor):
+                    continue
                 value, second = round_score(work.scores[0]), 0.0
                 if kind != MEAN:
                     value, second = aggregate(kind, weights, work.scores)
-                scored += 1
                 if (
                     value > 0
                     and wanted(heap, size, value, second, item)
@@ -277,12 +270,63 @@ def _rank(
                 ):
                     size = push(heap, size, value, second, item)
                     bar = max(bar, heap[0, 0]) if size == len(heap) else bar
-            if scored > items // 4 + _MOST_SCORED:
+            if kind == MEAN and scored > items // 4 + _MOST_SCORED:
                 return 0
         if size == len(heap) and heap[0, 0] >= low:
             return scored
         low, high = heap[0, 0] if size == len(heap) else low / 4, low
     return 0
+
+
+@inline_kernel
+def _bound_items(
+    postings: Postings,
+    sums: Sums,
+    work: _Work,
+    scales: Scales,
+    request: int,
+    block: Integer,
+    members: int,
+    kind: int,
+    bar: float,
+) -> np.uint64:
+    """Write `in_block`, before boosts. Returns the bits of the items that reach the bar, and starts to fetch those."""
+    first, items = np.uint64(block * np.uint64(BLOCK)), np.uint64(len(postings.rest_starts))
+    for member in range(np.uint64(members)):
+        for at in range(np.uint64(BLOCK)):
+            bound = sums.of_items[member, first + at] + work.slopes[member] * postings.reach[first + at]
+            work.in_block[at] = _join(kind, member == 0, work.in_block[at], bound)
+    for factor in range(scales.rows.shape[1]):
+        row = np.uint64(scales.rows[request, factor])
+        for at in range(min(np.uint64(BLOCK), items - first)):
+            work.in_block[at] *= scales.items.table[row, first + at]
+    left = passing = at_least_in_block(work.in_block, bar)
+    while left:
+        start = postings.rest_starts[min(first + np.uint64(trailing_zeros(left)), items - np.uint64(1))]
+        prefetch(postings.vectors.features, start)
+        prefetch(postings.vectors.values, start)
+        prefetch(postings.vectors.values, start + 7)
+        left &= left - np.uint64(1)
+    return passing
+
+
+@inline_kernel
+def _score_members(
+    postings: Postings,
+    sums: Sums,
+    work: _Work,
+    members: int,
+    item: int,
+    scale: float,
+    boost: float,
+    floor: float,
+) -> bool:
+    """Write `scores`. It stops, with False, at one under the floor."""
+    for member in range(members):
+        work.scores[member] = boosted(_score(postings, sums, member, item) * scale, boost)
+        if work.scores[member] < floor:
+            return False
+    return True
 
 
 @inline_kernel

@@ -9,6 +9,8 @@ from swayrec.serving.one_request import OneRequest
 from tests.benchmarks.protocols import TASKS
 from tests.benchmarks.watching import spy_on
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture(scope="module")
 def fitted(spark, real_data, tmp_path_factory):

@@ -39,6 +39,7 @@ from swayrec.ranking.postings import Sections
 from swayrec.ranking.scales import NO_ITEM_SCALES, ItemScales
 
 _FOR_DISLIKES = 0.2  # the weight of "popularity for dislikes", beside mixing weights that sum to 1
+_IN_UNIT = 0.6  # the power of a value's lift
 _DAY = 86_400e6
 _ITEMS_AT_ONCE = 1 << 14  # SciPy takes thrice a matrix's memory to put it together
 
@@ -124,12 +125,17 @@ class Blend(PreferenceModel):
 
     @property
     def sections(self) -> Sections:
-        """Each attribute is a family, and so is each general feature. In all, an entry is about its item's rate."""
-        attributes, lift = len(self.preferences.attributes), self.learned["lift"]
-        family = np.append(
-            self.vocabulary.attribute.clip(0, attributes), attributes + np.arange(len(GENERAL))
+        """Each attribute is a family, and so is each general feature. In all, an entry is about its item's rate.
+
+        A rare value has a high lift. With all of that in its unit, one play would loosen a member's every bound.
+        """
+        attributes, attribute = len(self.preferences.attributes), self.vocabulary.attribute
+        lift = np.where(self.learned["lift"] > 0, self.learned["lift"], 1)
+        usual = np.divide(
+            *(np.bincount(attribute - OWN, lift**-power)[attribute - OWN] for power in (_IN_UNIT, 1))
         )
-        units = np.append(np.where(lift > 0, lift, 1), [1, _FOR_DISLIKES, 1e-300])
+        units = np.append(lift**_IN_UNIT * usual, [1, _FOR_DISLIKES, 1e-300])
+        family = np.append(attribute.clip(0, attributes), attributes + np.arange(len(GENERAL)))
         return Sections(self._item_features, family.astype(np.int32), units)
 
     def shares_of_values(self, values: csr_array) -> list[csr_array]:

@@ -13,7 +13,7 @@ from swayrec.arrays.arrow import numbers
 from swayrec.errors import InputError, SettingsError
 from swayrec.parsing.times import micros
 from swayrec.spark.inputs import Input
-from swayrec.spark.inputs.members import group_key
+from swayrec.spark.inputs.members import chooser_key
 from swayrec.spark.releases import to_arrow
 from swayrec.spark.validator import Validator
 
@@ -65,7 +65,7 @@ def split(
                 "Give it a time column, or use  evaluate: {split: {by: group}}"
             )
         return _by_time(logs, name, validator, cut)
-    chooser = group_key(F.col("members") if name == "group_choices" else F.array("user_id"))
+    chooser = chooser_key(logs[name].checked)
     if by in ("last", "user"):
         return _for_each(logs, name, chooser, validator)
     if by == "group" and name == "group_choices":
