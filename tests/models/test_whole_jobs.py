@@ -1,6 +1,7 @@
 """Every model and method through the real jobs, on inputs with every awkward case, and against slow oracles."""
 
 from collections import defaultdict
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -82,6 +83,15 @@ def test_one_request_gives_what_a_batch_gives(case):
         assert [(row["item_id"], row["score"], row["basis"]) for row in alone.to_pylist()] == in_batch[
             request["request_id"]
         ]
+
+
+@every_model
+def test_a_plain_call_gives_what_one_that_is_parsed_gives(case):
+    """Also a microsecond either side of a window's edge."""
+    guide = case.world.now().get("availability")
+    edges = guide["end"].drop_null().to_pylist()[:8] if guide else [datetime(2024, 3, 28, 12, tzinfo=UTC)]
+    for time in (edge + timedelta(microseconds=step) for edge in edges for step in (-(10**7), -1, 0, 1)):
+        assert case.local.recommend([3, 4], 50, time=time) == case.local.recommend((3, 4), 50, time=time)
 
 
 @every_model

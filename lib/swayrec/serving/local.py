@@ -19,7 +19,6 @@ from swayrec.parsing.in_memory import parse_ids, parse_one, parse_table
 from swayrec.parsing.requests import RequestParser
 from swayrec.parsing.tables import as_objects
 from swayrec.progress import log
-from swayrec.ranking.eligibility import NO_FILTERS
 from swayrec.serving.directory import Directory, InMemory
 from swayrec.serving.one_request import OneRequest
 from swayrec.serving.recent import OF_NO_MEMBER, OF_UNKNOWN_ITEM
@@ -39,6 +38,7 @@ Moment = datetime | date | str | float
 _CHUNK_REQUESTS, _CHUNK_ROWS = 8192, 2_000_000
 _AS_PYTHON = Source()  # how the requests' file is written says nothing of a call's arguments
 _MOST_OCCASIONS = 4096
+_Occasion = tuple[Array, Array, int | None]  # the context, the complete one, and the minute in microseconds
 
 
 class LocalModel:
@@ -55,7 +55,7 @@ class LocalModel:
         self._recommender, self._settings = recommender, settings
         self._version, self._directory, self._history = version, directory, history
         self._strategies: dict[str, tuple[Strategy, OneRequest | None]] = {}
-        self._occasions: dict[tuple[Any, ...], tuple[Array, Array]] = {}
+        self._occasions: dict[tuple[Any, ...], _Occasion] = {}
 
     def recommend(
         self,
@@ -256,7 +256,7 @@ class LocalModel:
     ) -> tuple[Recommender, Requests] | None:
         """A list of ids that the model knows as they stand needs no reading, which would outlast the search."""
         catalogue, options = self._recommender.catalogue, strategy.options
-        if type(members) is not list or options.time or options.explain or catalogue.availability is not None:
+        if type(members) is not list or options.time or options.explain:
             return None
         if options.lists_remembered or not strategy.rules.is_constant:
             return None
@@ -266,17 +266,21 @@ class LocalModel:
         profiles = (recommender := self._knowing(ids)).profiles
         if None in (users := [*map(profiles.users.of.get, ids)]):
             return None
-        if (contexts := self._occasion(time, context, strategy)) is None:
+        if (occasion := self._occasion(time, context, strategy)) is None:
             return None
+        filters, (asked, complete, minute) = catalogue.unfiltered, occasion
+        if catalogue.availability is not None:
+            if minute is None:
+                return None
+            now = minute + _past_the_minute(time)
+            filters = filters._replace(periods=np.array([[now, now + 1]]))
         starts, found = np.array([0, len(users)]), np.array(users, np.int32)
-        filters = NO_FILTERS._replace(rules=strategy.rules.for_anyone) if options.rules else NO_FILTERS
-        request = Requests(starts, ids, found, *contexts, filters)
+        filters = filters._replace(rules=strategy.rules.for_anyone) if options.rules else filters
+        request = Requests(starts, ids, found, asked, complete, filters)
         return recommender, excluding_chosen(request, strategy.exclusion, catalogue, profiles)
 
-    def _occasion(
-        self, time: Any, context: Mapping[str, Any], strategy: Strategy
-    ) -> tuple[Array, Array] | None:
-        """The context and the complete one. Many calls share a minute and its conditions, which are read once."""
+    def _occasion(self, time: Any, context: Mapping[str, Any], strategy: Strategy) -> _Occasion | None:
+        """Many calls share a minute and its conditions, which are read once."""
         moment = time.isoformat(timespec="minutes") if type(time) is datetime else time
         if not all(type(each) is str for each in (*context.values(), "" if moment is None else moment)):
             return None
@@ -284,11 +288,15 @@ class LocalModel:
             if len(self._occasions) > _MOST_OCCASIONS:
                 self._occasions.clear()
             contexts = self._recommender.catalogue.shared.contexts
-            codes = contexts.encode(
-                parse_one({"members": 0, "time": time}, context, self._parser(strategy, _AS_PYTHON))
-            )
-            found = self._occasions[key] = codes, contexts.complete(codes)
+            parsed = parse_one({"members": 0, "time": time}, context, self._parser(strategy, _AS_PYTHON))
+            codes, micros = contexts.encode(parsed), parsed.to_pydict().get("time", [None])[0]
+            minute = None if micros is None else micros - _past_the_minute(time)
+            found = self._occasions[key] = codes, contexts.complete(codes), minute
         return found
+
+
+def _past_the_minute(time: Any) -> int:
+    return time.second * 10**6 + time.microsecond if type(time) is datetime else 0
 
 
 def _warn(messages: Iterable[str]) -> None:
