@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pyarrow as pa
+import pytest
 
 from swayrec.data.contexts import Contexts
 from swayrec.data.items import ItemIndex
@@ -17,6 +18,7 @@ from swayrec.settings.loading import load_settings
 ROWS, PIECES = 30_000, 60
 
 
+@pytest.mark.slow
 def test_one_users_rows_stream_through(monkeypatch):
     settings = load_settings({"preferences": {"model": "tensor"}})
     items = ItemIndex.learn(None, pa.table({"item_id": ["a", "b"], "rows": [2, 1]}), None)

@@ -1,5 +1,7 @@
 """Links come from every row, however the work is divided."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -10,8 +12,9 @@ from swayrec.learning.records import NO_TIME, Kind, Records
 from swayrec.models.blend import baskets as blend_baskets
 from swayrec.models.blend import links
 from swayrec.models.blend.baskets import gather_baskets
-from swayrec.models.blend.cooccurrence import count_pairs, water_level
+from swayrec.models.blend.cooccurrence import Pairs, count_pairs, water_level
 from swayrec.models.blend.factors import agreements, leading_factors
+from tests.benchmarks.watching import spy_on
 from tests.simulate.music import Library
 
 
@@ -73,6 +76,28 @@ def test_factors_vouch_for_pairs_within_a_community():
     within = community[sources] == community[targets]
     assert found[within].mean() == pytest.approx(1 / 50, rel=0.1)
     assert abs(found[~within]).mean() < 0.1 / 50
+
+
+def test_the_sum_of_very_many_blocks_is_pruned_on_the_way_and_keeps_the_strong_pairs(monkeypatch):
+    items, blocks, rng = 500, 40, np.random.default_rng(0)
+    monkeypatch.setitem(links.LIMITS, "near", (10, 10**6))
+    steps, rows = links._Steps([links._Table("near", False, False)], blocks), np.full(items, 100)
+    shape = items // steps.parts, items
+    affinity = rng.permuted(np.broadcast_to(0.9 ** np.arange(items) + 0.01, shape), axis=1)
+    counts = rng.poisson(5 * affinity, (blocks, *shape)).astype(np.float32)
+    pieces = [
+        links._packed(Pairs(csr_array(each), *np.ones((3, shape[0]))), users=7, part=0) for each in counts
+    ]
+    catalogue = SimpleNamespace(shared=SimpleNamespace(items=SimpleNamespace(rows=rows)))
+
+    monkeypatch.setattr(links, "_MOST_HELD", 5000)
+    with spy_on(links, "_total") as sums:
+        [(_, summed)] = steps.add_up(catalogue, 0, pieces)
+    assert len(sums) > 5
+    assert max(each.nnz for each in sums) < 5000
+    found, whole = links._unpacked(summed, items), counts.sum(axis=0)
+    assert (summed["users"], found.holders.tolist()) == (7 * blocks, [blocks] * shape[0])
+    assert np.sort(found.together.toarray())[:, -10:].tolist() == np.sort(whole)[:, -10:].tolist()
 
 
 def test_one_task_or_many_blocks_and_any_partitioning_give_the_same_links(spark, tmp_path, monkeypatch):
