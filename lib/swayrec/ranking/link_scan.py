@@ -255,7 +255,7 @@ def _rank(
                 boost = boost_of(rules, request, item)
                 if not bar <= work.in_block[at] * boost * _MARGIN < high:
                     continue
-                # Under the least of the scores, one low one decides. The bar may yet fall, but the list's last not.
+                # Under MIN, an item is out once any member scores it below the last of a full list.
                 floor = heap[0, 0] / _MARGIN if kind == MIN and size == len(heap) else -np.inf
                 scale, scored = scale_of(scales, request, item), scored + 1
                 if not _score_members(postings, sums, work, members, item, scale, boost, floor):
