@@ -83,6 +83,7 @@ def _credit(
         if rows[choice] != row:
             if row >= 0:
                 erase(profiles, row, dense)
+                _clear_links(judge, row, linked)
             row = rows[choice]
             spread(profiles, row, 1.0, dense)
             _follow_links(judge, row, linked)
@@ -96,15 +97,21 @@ def _credit(
 @inline_kernel
 def _follow_links(judge: Judge, row: int, linked: Array) -> None:
     holders, profiles = judge.holders, judge.profiles
-    if not len(holders.values):
-        return
-    for item in range(len(linked)):
-        linked[item] = 0.0
     for entry in range(profiles.starts[row], profiles.starts[row + 1]):
         feature, weight = profiles.features[entry], profiles.values[entry]
         if feature < len(holders.starts) - 1:
             for at in range(np.uint64(holders.starts[feature]), np.uint64(holders.starts[feature + 1])):
                 linked[np.uint32(holders.features[at])] += weight * holders.values[at]
+
+
+@inline_kernel
+def _clear_links(judge: Judge, row: int, linked: Array) -> None:
+    """By the same links, so that the work does not grow with the catalogue."""
+    holders, profiles = judge.holders, judge.profiles
+    for feature in profiles.features[profiles.starts[row] : profiles.starts[row + 1]]:
+        if feature < len(holders.starts) - 1:
+            for at in range(np.uint64(holders.starts[feature]), np.uint64(holders.starts[feature + 1])):
+                linked[np.uint32(holders.features[at])] = 0.0
 
 
 @inline_kernel

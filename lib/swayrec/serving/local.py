@@ -6,12 +6,9 @@ from dataclasses import replace
 from datetime import date, datetime
 from typing import Any, SupportsInt
 
-import numpy as np
 import pyarrow as pa
 
-from swayrec import limits
 from swayrec.arrays.arrow import flatten
-from swayrec.arrays.kernels import Array
 from swayrec.data.manifest import Version
 from swayrec.errors import InputError, SettingsError, located
 from swayrec.parsing.cells import look_up, spellings
@@ -21,9 +18,10 @@ from swayrec.parsing.tables import as_objects
 from swayrec.progress import log
 from swayrec.serving.directory import Directory, InMemory
 from swayrec.serving.one_request import OneRequest
+from swayrec.serving.plain_calls import Occasions, plain_ids, plain_request
 from swayrec.serving.recent import OF_NO_MEMBER, OF_UNKNOWN_ITEM
 from swayrec.serving.recommender import Recommender, Strategy
-from swayrec.serving.requests import Requests, excluding_chosen
+from swayrec.serving.requests import Requests
 from swayrec.serving.rows import constant_columns, list_columns, output_rows
 from swayrec.serving.similar import similar_items
 from swayrec.serving.variety.history import History
@@ -37,8 +35,6 @@ Ids = Id | Iterable[Id]
 Moment = datetime | date | str | float
 _CHUNK_REQUESTS, _CHUNK_ROWS = 8192, 2_000_000
 _AS_PYTHON = Source()  # how the requests' file is written says nothing of a call's arguments
-_MOST_OCCASIONS = 4096
-_Occasion = tuple[Array, Array, int | None]  # the context, the complete one, and the minute in microseconds
 
 
 class LocalModel:
@@ -55,7 +51,7 @@ class LocalModel:
         self._recommender, self._settings = recommender, settings
         self._version, self._directory, self._history = version, directory, history
         self._strategies: dict[str, tuple[Strategy, OneRequest | None]] = {}
-        self._occasions: dict[tuple[Any, ...], _Occasion] = {}
+        self._occasions = Occasions(recommender.catalogue.shared.contexts)
 
     def recommend(
         self,
@@ -254,49 +250,14 @@ class LocalModel:
     def _without_parsing(
         self, members: Any, time: Any, context: Mapping[str, Any], strategy: Strategy
     ) -> tuple[Recommender, Requests] | None:
-        """A list of ids that the model knows as they stand needs no reading, which would outlast the search."""
-        catalogue, options = self._recommender.catalogue, strategy.options
-        if type(members) is not list or options.time or options.explain:
-            return None
-        if options.lists_remembered or not strategy.rules.is_constant:
-            return None
-        ids = [*dict.fromkeys(map(str, members))]
-        if not 0 < len(ids) <= limits.GROUP_SIZE:
-            return None
-        profiles = (recommender := self._knowing(ids)).profiles
-        if None in (users := [*map(profiles.users.of.get, ids)]):
-            return None
-        if (occasion := self._occasion(time, context, strategy)) is None:
-            return None
-        filters, (asked, complete, minute) = catalogue.unfiltered, occasion
-        if catalogue.availability is not None:
-            if minute is None:
-                return None
-            now = minute + _past_the_minute(time)
-            filters = filters._replace(periods=np.array([[now, now + 1]]))
-        starts, found = np.array([0, len(users)]), np.array(users, np.int32)
-        filters = filters._replace(rules=strategy.rules.for_anyone) if options.rules else filters
-        request = Requests(starts, ids, found, asked, complete, filters)
-        return recommender, excluding_chosen(request, strategy.exclusion, catalogue, profiles)
+        def parse() -> pa.Table:
+            return parse_one({"members": 0, "time": time}, context, self._parser(strategy, _AS_PYTHON))
 
-    def _occasion(self, time: Any, context: Mapping[str, Any], strategy: Strategy) -> _Occasion | None:
-        """Many calls share a minute and its conditions, which are read once."""
-        moment = time.isoformat(timespec="minutes") if type(time) is datetime else time
-        if not all(type(each) is str for each in (*context.values(), "" if moment is None else moment)):
-            return None
-        if (found := self._occasions.get(key := (type(time), moment, *context.items()))) is None:
-            if len(self._occasions) > _MOST_OCCASIONS:
-                self._occasions.clear()
-            contexts = self._recommender.catalogue.shared.contexts
-            parsed = parse_one({"members": 0, "time": time}, context, self._parser(strategy, _AS_PYTHON))
-            codes, micros = contexts.encode(parsed), parsed.to_pydict().get("time", [None])[0]
-            minute = None if micros is None else micros - _past_the_minute(time)
-            found = self._occasions[key] = codes, contexts.complete(codes), minute
-        return found
-
-
-def _past_the_minute(time: Any) -> int:
-    return time.second * 10**6 + time.microsecond if type(time) is datetime else 0
+        if (ids := plain_ids(members, strategy)) and (occasion := self._occasions.find(time, context, parse)):
+            recommender = self._knowing(ids)
+            if (request := plain_request(recommender, strategy, ids, occasion, time)) is not None:
+                return recommender, request
+        return None
 
 
 def _warn(messages: Iterable[str]) -> None:

@@ -30,7 +30,8 @@ def baselines(
 ) -> dict[str, tuple[Settings, TrainingData]]:
     """How to fit each that was asked for and can be had. They leave out what the `served` model's lists do."""
     settings, found = validator.settings, {}
-    if not any(log.count for name, log in data.logs.items() if name != "scores"):
+    chosen = replace(data, logs={name: log for name, log in data.logs.items() if name != "scores"})
+    if not any(log.count for log in chosen.logs.values()):
         return {}
     # Where lists hold nothing that a member has chosen, favourites have nothing to offer.
     excluded = exclusion_of(settings.recommend.exclude_chosen, served.habits)
@@ -40,10 +41,9 @@ def baselines(
         found["favourites"] = _averaging(name, settings), data
     if "als" in settings.evaluate.baselines:
         with validator.progress.step("Training ALS"):
-            factors = _als_factors(data, validator)
+            factors = _als_factors(chosen, validator)
         if factors:
-            logs = {name: log for name, log in data.logs.items() if name != "scores"}
-            found["als"] = _averaging("given", settings), replace(data, logs=logs, factors=factors)
+            found["als"] = _averaging("given", settings), replace(chosen, factors=factors)
     return found
 
 
@@ -55,7 +55,7 @@ def _averaging(model: str, settings: Settings) -> Settings:
 
 
 def _als_factors(data: TrainingData, validator: Validator) -> Factors | None:
-    logs = [log.rows for name, log in data.logs.items() if name != "scores"]
+    logs = [log.rows for log in data.logs.values()]
     spark, left_out = logs[0].sparkSession, "The baseline als is left out, since this session {}."
     if not has_spark_ml(spark):
         validator.progress.warn(left_out.format("has no Spark ML"))
