@@ -1,5 +1,6 @@
 """What is kept of compiled code between processes."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -26,3 +27,10 @@ def test_an_upgrade_of_a_called_kernel_reaches_its_callers(tmp_path):
     called = copy / "arrays" / "sparse.py"
     called.write_text(called.read_text().replace("ascending[middle] < value", "ascending[middle] <= value"))
     assert found() == -1
+
+
+def test_of_processes_that_start_together_one_compiles(tmp_path):
+    command = [sys.executable, "-c", f"{PROGRAM}print(len(_find.stats.cache_misses))"]
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    started = [subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) for _ in range(2)]
+    assert sorted(each.communicate()[0].split() for each in started) == [["1", "0"], ["1", "1"]]

@@ -5,11 +5,13 @@ import inspect
 import re
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -28,9 +30,14 @@ def kernel(function: Function) -> Function:
     try:
         # Numba would notice a change to the kernel's own file, but not to those that it calls into.
         function.__qualname__ += f"_{_digest(function.__module__)[:12]}"
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except (RuntimeError, OSError):  # nowhere to cache: a read-only machine, or a wheel on --py-files
         return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+    lock = Path(
+        dispatcher.stats.cache_path, f"{Path(inspect.getfile(function)).stem}.{function.__name__}.nbl"
+    )
+    dispatcher.compile = partial(_compile_in_turn, dispatcher.compile, lock)
+    return cast(Function, dispatcher)
 
 
 def inner_kernel(function: Function) -> Function:
@@ -41,6 +48,15 @@ def inner_kernel(function: Function) -> Function:
 def inline_kernel(function: Function) -> Function:
     """An inner kernel for tight loops. It may not allocate or return arrays, and so counts no references."""
     return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
+
+
+def _compile_in_turn(compile_or_load: Callable[[Any], Any], lock: Path, signature: Any) -> Any:
+    """One process compiles, and the others load its work. Two that wrote at once could mix up their signatures."""
+    from filelock import FileLock  # slow to import
+
+    # Numba's lock comes first, since a thread that holds it goes on to the kernels that this one calls.
+    with global_compiler_lock, FileLock(lock):
+        return compile_or_load(signature)
 
 
 @cache
