@@ -17,9 +17,8 @@ from swayrec.spark.session import DELTA
 ROOT = Path(__file__).resolve().parents[2]
 SPARK_LINE = ".".join(version("pyspark").split(".")[:2])
 DELTA_PACKAGE = f"io.delta:delta-spark_{SPARK_LINE}_2.13:{version('delta-spark')}"
-QUICK_START = (
-    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # for JVMs that are short-lived and share the machine
-)
+# For JVMs that are short-lived and share the machine. With one compiler, the usual code cache is too small for Spark.
+QUICK_START = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m -XX:+UseSerialGC -XX:MetaspaceSize=256m"
 
 
 def environment(python=sys.executable, **extra):
@@ -121,6 +120,7 @@ def connect_server(folder, python=sys.executable, packages=DELTA_PACKAGE, java_o
         "spark.log.level": "WARN",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": 4,
+        "spark.sql.codegen.cache.maxEntries": 2000,
         "spark.sql.sources.parallelPartitionDiscovery.parallelism": 2,  # or VACUUM runs 10,000 tasks
         "spark.databricks.delta.snapshotPartitions": 1,
     }
