@@ -7,7 +7,7 @@ from tests.deployment.processes import ROOT, connect_server, run
 pytestmark = pytest.mark.deployment
 
 
-@pytest.mark.parametrize("which", ["not catalog_table", "catalog_table"])
+@pytest.mark.parametrize("which", ["by_path", "not by_path"], ids=["the jobs", "the rest"])
 def test_through_a_connect_server(tmp_path, which):
     """A process cannot hold both kinds of session, so the client's tests run in one of their own."""
     small_messages = {
