@@ -9,14 +9,6 @@ from tests.spark.conftest import served, station, store
 __all__ = ["served", "station", "store"]
 
 
-@pytest.fixture(scope="package", autouse=True)
-def short_lived_jvms():
-    """Java's optimising compiler would take a third of their time, and they end before it pays."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
-        yield
-
-
 @pytest.fixture(scope="session")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")

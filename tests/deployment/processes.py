@@ -18,7 +18,8 @@ ROOT = Path(__file__).resolve().parents[2]
 SPARK_LINE = ".".join(version("pyspark").split(".")[:2])
 DELTA_PACKAGE = f"io.delta:delta-spark_{SPARK_LINE}_2.13:{version('delta-spark')}"
 # For JVMs that are short-lived and share the machine. With one compiler, the usual code cache is too small for Spark.
-QUICK_START = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m -XX:+UseSerialGC -XX:MetaspaceSize=256m"
+ONE_COMPILER = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m"
+QUICK_START = f"{ONE_COMPILER} -XX:+UseSerialGC -XX:MetaspaceSize=256m"
 
 
 def environment(python=sys.executable, **extra):

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import swayrec
-from tests.deployment.processes import ROOT, environment, run
+from tests.deployment.processes import ONE_COMPILER, ROOT, environment, run
 from tests.spark.station import lists, open_station, preferences, rows_at
 
 pytestmark = pytest.mark.deployment
@@ -33,7 +33,7 @@ def released(spark, tmp_path_factory):
         | {place: {"path": str(folder / f"{model}-{place}")} for place in ("model", "output")}
         for model in MODELS
     }
-    env = environment(PYTHONPATH=str(folder / "lib"))
+    env = environment(PYTHONPATH=str(folder / "lib"), JAVA_TOOL_OPTIONS=ONE_COMPILER)
     run(sys.executable, "-c", FIT, json.dumps([*configs.values()]), cwd=folder, env=env)
     station.deliver(1)
     return station, configs

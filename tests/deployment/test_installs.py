@@ -10,7 +10,15 @@ from pathlib import Path
 import pytest
 
 from swayrec.spark.session import maven_mirror
-from tests.deployment.processes import DELTA_PACKAGE, ROOT, connect_server, environment, new_virtualenv, run
+from tests.deployment.processes import (
+    DELTA_PACKAGE,
+    ONE_COMPILER,
+    ROOT,
+    connect_server,
+    environment,
+    new_virtualenv,
+    run,
+)
 from tests.spark.station import rows_at
 
 pytestmark = pytest.mark.deployment
@@ -46,7 +54,7 @@ def oldest(wheel, tmp_path_factory):
 @pytest.mark.parametrize("versions", ["installed", "oldest"])
 def test_every_job_on_the_newest_and_the_oldest_versions(request, tmp_path, versions):
     bin_folder = request.getfixturevalue(versions)
-    env = environment(bin_folder / "python")
+    env = environment(bin_folder / "python", JAVA_TOOL_OPTIONS=ONE_COMPILER)
     del env["PYSPARK_PYTHON"]  # a user has not set it
     assert run_every_job(bin_folder, tmp_path, env) == "Compared als blend favourites"
 
