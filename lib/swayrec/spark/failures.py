@@ -15,7 +15,9 @@ _REFUSED = re.compile(
     r"Permission denied|Operation not permitted|Read-only file system|No space left on device|Disk quota exceeded"
     r"|Not a directory|not a directory|Access ?Denied|PERMISSION_DENIED|INSUFFICIENT_PERMISSIONS"
 )
-_NO_FOLDER = re.compile(r"DELTA_CANNOT_CREATE_LOG_PATH|Mkdirs failed|mkdir of .* failed|Cannot create ")
+_NO_FOLDER = re.compile(
+    r"DELTA_CANNOT_CREATE_LOG_PATH|Mkdirs failed|mkdir of .* failed|Cannot create (directory|file)"
+)
 _MODEL_FILE = re.compile(r"(shared|profiles|scratch)/run=|/(versions|forgotten)/part-")
 
 

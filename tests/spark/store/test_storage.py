@@ -2,6 +2,7 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
@@ -9,6 +10,7 @@ from deltalake import write_deltalake
 
 import swayrec
 from swayrec.spark.failures import storage_errors
+from swayrec.spark.store.table import Table
 from tests.spark.station import files_in, programmes, rows_at
 
 
@@ -69,3 +71,17 @@ def test_a_missing_file_of_an_input(station, tmp_path):
 def test_other_errors_are_left_as_they_are():
     with pytest.raises(ZeroDivisionError), storage_errors(writing="here"):
         _ = 1 / 0
+
+
+def test_a_table_waits_for_another_run_that_is_creating_it(spark, tmp_path, monkeypatch):
+    ours, theirs = (Table(spark, "rejects", str(tmp_path), None) for _ in range(2))
+    schema, begun = spark.range(0).schema, tmp_path / "begun"
+    begun.touch()
+
+    def finish(_):
+        begun.unlink()
+        theirs.create(schema)
+
+    monkeypatch.setattr("swayrec.spark.store.table.time", SimpleNamespace(sleep=finish))
+    ours.create(schema)
+    assert ours.exists()
